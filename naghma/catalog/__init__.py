@@ -1,0 +1,1 @@
+"""Recordings, label tables, corrections, groups and splits."""

@@ -1,0 +1,1 @@
+"""One module a dataset: where it lives, and how it becomes a listing."""

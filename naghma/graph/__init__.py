@@ -1,0 +1,1 @@
+"""Neighbours and diffusion, over plain arrays."""

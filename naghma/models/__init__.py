@@ -1,0 +1,1 @@
+"""Networks, classifiers and the saved model."""

@@ -1,0 +1,1 @@
+"""Confidence, suspect labels, copies, and what to label next."""

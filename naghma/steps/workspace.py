@@ -1,0 +1,49 @@
+"""Where one study's or one command's files are."""
+
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from naghma.errors import InputError
+from naghma.store import write_json
+
+MARKER = ".naghma.json"
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """The folders of one run. A stage writes `data / <stage>`, `models / <name>`, or files in `out`."""
+
+    name: str
+    data: Path
+    models: Path
+    out: Path
+    """What people open: the tables and the report."""
+    corrections: Path
+    """The corrections file that people and the review page append to."""
+
+    @classmethod
+    def of_study(cls, name: str) -> "Workspace":
+        """A study of the DVC pipeline, relative to the working directory."""
+        corrections = project_root() / "data" / "corrections" / f"{name}.csv"
+        return cls(name, Path("data", name), Path("models", name), Path("reports", name), corrections)
+
+    def mark(self, task: str) -> None:
+        """Record in `out` where everything else is, so that `find` needs nothing but that folder."""
+        places = {name: os.path.relpath(getattr(self, name), self.out) for name in ("data", "models", "corrections")}
+        write_json(self.out / MARKER, {"name": self.name, "task": task, **places})
+
+    @classmethod
+    def find(cls, out: Path) -> "Workspace":
+        """The finished run whose results are in `out`: a command's `--out`, or `reports/<study>`."""
+        if not (out / MARKER).is_file():
+            raise InputError(f"{out} holds no results: give the --out folder of `naghma label`, or reports/<study>")
+        marker = json.loads((out / MARKER).read_bytes())
+        data, models, corrections = ((out / marker[name]).resolve() for name in ("data", "models", "corrections"))
+        return cls(marker["name"], data, models, out, corrections)
+
+
+def project_root() -> Path:
+    """The checkout that people edit. A temporary or queued experiment runs in a copy that lacks untracked files."""
+    return Path(os.environ.get("DVC_ROOT", ".")).resolve()

@@ -1,0 +1,92 @@
+"""The disposable cache of downloads and per-recording results, and the safe writes that everything else uses.
+
+A file or folder appears under its final name only when it is whole, so whatever exists can be trusted.
+"""
+
+import hashlib
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+KEY_LENGTH = 32
+
+
+def store_folder(*parts: str) -> Path:
+    """A folder inside the store, created if need be. The store is `$NAGHMA_STORE`, or the user's cache folder."""
+    folder = Path(os.environ.get("NAGHMA_STORE") or user_cache_path("naghma")).absolute().joinpath(*parts)
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def content_key(path: Path) -> str:
+    """The identity of a file's bytes, whatever its name."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:KEY_LENGTH]
+
+
+def value_key(*values: object) -> str:
+    """The identity of plain values (anything that JSON holds), such as the settings behind a result."""
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:KEY_LENGTH]
+
+
+def _partial(path: Path) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path.with_name(f".partial-{uuid.uuid4().hex}{path.suffix}")
+
+
+@contextmanager
+def atomic_file(path: Path) -> Iterator[Path]:
+    """Yield a path to write to, which replaces `path` if the block ends without an error."""
+    partial = _partial(path)
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_folder(path: Path) -> Iterator[Path]:
+    """Yield an empty folder to fill, which replaces `path` if the block ends without an error."""
+    partial, old = _partial(path), _partial(path)
+    partial.mkdir()
+    try:
+        yield partial
+        if path.exists():
+            path.rename(old)
+        partial.rename(path)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+        shutil.rmtree(old, ignore_errors=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    """Replace `path` with UTF-8 text, atomically."""
+    with atomic_file(path) as partial:
+        partial.write_bytes(text.encode())
+
+
+def write_json(path: Path, value: object) -> None:
+    """Replace `path` with indented JSON, atomically."""
+    write_text(path, json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def lock(path: Path) -> FileLock:
+    """A lock between processes on the making of `path`, for use in a `with` block."""
+    return FileLock(store_folder("locks") / value_key(str(path.resolve())))
+
+
+def link(source: Path, target: Path) -> None:
+    """Make `target` hold the content of `source`: as a hard link, or as a copy where the disks differ."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        target.hardlink_to(source)
+    except OSError:
+        shutil.copyfile(source, target)

@@ -1,0 +1,1 @@
+"""Losses, augmentation, contrastive training, propagation rounds, and fitting SSA."""
