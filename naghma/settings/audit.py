@@ -1,0 +1,16 @@
+"""Parameters of the audit."""
+
+from pydantic import Field
+
+from naghma.settings.base import Section
+
+
+class Audit(Section):
+    """Wrong labels, copies, and what to label next."""
+
+    copies: bool = True
+    """Look for the same audio in another encoding. Files with the same bytes are always found."""
+    landmarks: int = Field(3000, ge=10)
+    """The most recordings that a kernel is built on; memory grows with its square. Smaller catalogues are exact."""
+    queue: int = Field(200, ge=0)
+    """How many unlabelled recordings to propose for labelling."""
