@@ -1,0 +1,148 @@
+"""Find the spoken parts of a recording, and leave singing alone.
+
+Silero VAD says where there is a voice, sung or spoken. A singer holds pitches and a speaker does not, so a voice is
+speech only where its pitch is not held.
+"""
+
+from functools import cache
+from importlib.metadata import distribution
+
+import numpy as np
+import torch
+from numpy.lib.stride_tricks import sliding_window_view
+from safetensors.torch import load_file
+from scipy import fft, ndimage
+from torch import nn
+from torch.nn import functional
+
+SPEECH_RATE = 16_000
+"""The sample rate, in Hz, of the audio that the speech filters take."""
+
+# The network's frames: 32 ms, each with a little of the one before.
+_HOP = 512
+_CONTEXT = 64
+
+# Held pitch is judged on 64 ms spectra from 80 to 2,500 Hz, for periods of 67 to 800 Hz.
+_WINDOW = np.hanning(2 * _HOP).astype(np.float32)
+_BAND = slice(5, 160)
+_PERIODS = slice(20, 240)
+# 128 to 224 ms: longer than most spoken vowels, and one of these is a whole cycle of any vibrato.
+_LAGS = range(4, 8)
+_PHRASE_FRAMES = 157
+# Speech measures about 0.5 and singing about 0.85. The score fades out between these two.
+_SPOKEN, _SUNG = 0.6, 0.7
+
+_LEAST_SCORE = 0.25
+_LEAST_SPEECH_S = 1.0
+_LONGEST_PAUSE_S = 2
+_LONGEST_MARGIN_S = 1
+
+
+def speech_scores(samples: np.ndarray) -> np.ndarray:
+    """The share of each second of one block that is spoken: (ceil(seconds),) float32 from 0 to 1.
+
+    `samples` is mono float32 at `SPEECH_RATE`. Nothing is remembered between calls. A block shorter than a second
+    scores 0, since a drum stroke and a syllable cannot be told apart in so little.
+    """
+    seconds = -(-len(samples) // SPEECH_RATE)
+    if len(samples) < SPEECH_RATE:
+        return np.zeros(seconds, np.float32)
+    voice = voice_probabilities(samples)
+    scores = _by_second(voice, seconds)
+    if scores.max() >= _LEAST_SCORE:
+        scores = _by_second(voice * np.interp(_held_pitch(samples, voice > 0.5), (_SPOKEN, _SUNG), (1, 0)), seconds)
+    return scores
+
+
+def find_speech(scores: np.ndarray) -> np.ndarray:
+    """Which seconds of a recording are speech, as (seconds,) bool, from the joined scores of all its blocks.
+
+    Pauses of up to two seconds between spoken seconds are bridged, a passage needs a second of speech in all, and a
+    passage that stops one second short of either end of the recording is taken to that end.
+    """
+    speech = np.zeros(len(scores), bool)
+    spoken = np.flatnonzero(scores >= _LEAST_SCORE)
+    for passage in np.split(spoken, np.flatnonzero(np.diff(spoken) > _LONGEST_PAUSE_S + 1) + 1):
+        if scores[passage].sum() >= _LEAST_SPEECH_S:
+            start, end = passage[0], passage[-1] + 1
+            start = start if start > _LONGEST_MARGIN_S else 0
+            end = end if len(scores) - end > _LONGEST_MARGIN_S else len(scores)
+            speech[start:end] = True
+    return speech
+
+
+@torch.inference_mode()
+def voice_probabilities(samples: np.ndarray) -> np.ndarray:
+    """Silero VAD's probability of a voice in each 32 ms of `samples`, as (ceil(samples / 512),) float32."""
+    padded = torch.from_numpy(np.pad(samples.astype(np.float32, copy=False), (_CONTEXT, -len(samples) % _HOP)))
+    return _network()(padded.unfold(0, _CONTEXT + _HOP, _HOP)).numpy()
+
+
+class _Silero(nn.Module):
+    """Silero VAD's 16 kHz network, taking all frames of a block at once where the package steps through them."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.conv1 = nn.Conv1d(129, 128, 3, padding=1)
+        self.conv2 = nn.Conv1d(128, 64, 3, stride=2, padding=1)
+        self.conv3 = nn.Conv1d(64, 64, 3, stride=2, padding=1)
+        self.conv4 = nn.Conv1d(64, 128, 3, padding=1)
+        self.lstm_cell = nn.LSTM(128, 128)
+        self.final_conv = nn.Conv1d(128, 1, 1)
+
+    def forward(self, frames: torch.Tensor) -> torch.Tensor:
+        windows = functional.pad(frames, (0, _CONTEXT), mode="reflect").unfold(1, 256, 128)
+        hidden = torch.fft.rfft(windows * torch.hann_window(256)).abs().transpose(1, 2)
+        for convolution in (self.conv1, self.conv2, self.conv3, self.conv4):
+            hidden = convolution(hidden).relu_()
+        hidden, _ = self.lstm_cell(hidden[:, :, 0])
+        return self.final_conv(hidden.relu().T)[0].sigmoid()
+
+
+@cache
+def _network() -> _Silero:
+    # Importing silero_vad would set torch to one thread for the whole process, so only its weights are read.
+    weights = load_file(str(distribution("silero-vad").locate_file("silero_vad/data/silero_vad_16k.safetensors")))
+    del weights["stft_conv.weight"]  # A Fourier transform, which an FFT does faster.
+    with torch.device("meta"):  # Random initial weights would use up draws of a seeded run.
+        network = _Silero()
+    network.load_state_dict(
+        {f"{name}_l0" if name.startswith("lstm") else name: tensor for name, tensor in weights.items()}, assign=True
+    )
+    return network.eval()
+
+
+def _held_pitch(samples: np.ndarray, voiced: np.ndarray) -> np.ndarray:
+    """How far the voice holds its pitch in the five seconds around each frame, as (frames,) from 0 to 1.
+
+    A frame counts by how periodic it is, times how well its partials match those a little earlier or later. No pitch
+    is tracked, so there are no octave errors. Loud frames weigh more, so music beneath an announcer hardly counts.
+    """
+    padded = np.pad(samples, (_HOP // 2, _HOP // 2 + -len(samples) % _HOP))
+    spectra = np.abs(fft.rfft(sliding_window_view(padded, len(_WINDOW))[::_HOP] * _WINDOW)[:, _BAND])
+
+    autocorrelation = fft.irfft(np.pad(spectra**2, ((0, 0), (_BAND.start, 0))), len(_WINDOW))
+    power = autocorrelation[:, 0] + 1e-20
+    periodicity = autocorrelation[:, _PERIODS].max(axis=1) / power
+
+    # Without its envelope, a spectrum says where the partials are and not which vowel they make.
+    partials = spectra - ndimage.uniform_filter1d(spectra, 15, axis=1)
+    partials /= np.linalg.norm(partials, axis=1, keepdims=True) + 1e-20
+    persistence = np.zeros(len(spectra))
+    for lag in _LAGS:
+        match = np.einsum("fb,fb->f", partials[lag:], partials[:-lag])
+        for side in (persistence[lag:], persistence[:-lag]):
+            np.maximum(side, match, out=side)
+
+    weight = voiced * np.sqrt(power, dtype=float)
+    held, total = ndimage.correlate1d(
+        [weight * periodicity * persistence, weight], np.ones(_PHRASE_FRAMES), mode="constant"
+    )
+    # Where no voice is clear enough to judge, nothing is called speech.
+    return np.divide(held, total, out=np.ones_like(held), where=total > 0)
+
+
+def _by_second(frames: np.ndarray, seconds: int) -> np.ndarray:
+    """Sum frames into shares of a whole second, so that a last, partial second counts for only what it holds."""
+    sums = np.bincount(np.arange(len(frames)) * _HOP // SPEECH_RATE, weights=frames, minlength=seconds)
+    return np.minimum(sums * _HOP / SPEECH_RATE, 1).astype(np.float32)
