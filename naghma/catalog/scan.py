@@ -1,0 +1,136 @@
+"""The one search of a folder for recordings. It uses only the standard library, so that it starts at once."""
+
+import logging
+import os
+import re
+import unicodedata
+from collections import Counter, deque
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from naghma.errors import InputError
+
+logger = logging.getLogger(__name__)
+
+
+def _suffixes(names: str) -> frozenset[str]:
+    return frozenset(f".{name}" for name in names.split())
+
+
+PITCH_TRACK = ".pitch"
+MEDIA = _suffixes(
+    "3g2 3ga 3gp 8svx aac ac3 adts aif aifc aiff alac amr aob ape asf au avi awb bwf caf dff divx dsf dts dv eac3 ec3"
+    " f4a f4v flac flv gsm m1a m2a m2ts m4a m4b m4r m4v mka mkv mlp mov mp1 mp2 mp3 mp4 mpa mpc mpeg mpg mpga mts mxf"
+    " nist oga ogg ogv ogx oma opus ra rf64 rm rmvb shn snd sph spx tak thd ts tta vob voc w64 wav wave weba webm wma"
+    " wmv wv"
+)
+# What is usually kept beside recordings, and so is passed over without a word.
+_COMPANIONS = _suffixes(
+    "accurip asd aup aup3 bmp csv cue db doc docx ffp gif heic htm html ini jams jpeg jpg json log lrc m3u m3u8 md md5"
+    " nfo numbers ods odt pdf pkf pls png reapeaks rtf sfk sfv sha256 srt svg tif tiff tsv txt url webp xls xlsx xml"
+    " yaml yml"
+)
+_SYSTEM_FOLDERS = {"__macosx", "$recycle.bin", "#recycle", "@eadir", "lost+found", "system volume information"}
+_OUTPUT_MARKS = {".naghma.json", ".naghma"}
+
+
+@dataclass(frozen=True)
+class Recording:
+    file: str
+    """Its name: the path inside the archive, with forward slashes, in NFC. No two are the same."""
+    path: Path
+    """Absolute, and spelt as on disk."""
+    size: int
+    mtime_ns: int
+
+
+def scan(archive: Path, *, pitch_tracks: bool) -> list[Recording]:
+    """Every recording under `archive`, at any depth, sorted by name.
+
+    With `pitch_tracks`, a `.pitch` file counts unless audio of the same name is beside it. A folder or link that cannot
+    be opened is listed too, with size 0, so that it ends among the skipped recordings with its reason.
+    """
+    if not archive.is_dir():
+        raise InputError(f"{archive} is not a folder" if archive.exists() else f"{archive}: there is no such folder")
+    found, unknown = [], Counter[str]()
+    for name, path in _walk(archive.resolve()):
+        suffix = path.suffix.lower()
+        if suffix in MEDIA or name.endswith("/") or (pitch_tracks and suffix == PITCH_TRACK):
+            found.append(_recording(name, path))
+        elif suffix not in _COMPANIONS:
+            unknown[_text(suffix) or "no extension"] += 1
+    if unknown:
+        kinds = ", ".join(f"{suffix} ({count})" for suffix, count in unknown.most_common(8))
+        logger.info("Files of kinds that are not read as recordings were passed over: %s", kinds)
+    heard = {recording.path.with_suffix("") for recording in found if recording.path.suffix.lower() != PITCH_TRACK}
+    return _named_apart(
+        [one for one in found if one.path.suffix.lower() != PITCH_TRACK or one.path.with_suffix("") not in heard]
+    )
+
+
+def _walk(archive: Path) -> Iterator[tuple[str, Path]]:
+    """Yield the name and path of each visible file, and of each unreadable folder with a slash after its name."""
+    folders, seen = deque([("", archive)]), set()
+    while folders:
+        prefix, folder = folders.popleft()
+        real = folder.resolve()
+        if real in seen or real in archive.parents:
+            logger.warning("%s leads back to a folder that is already searched, and is passed over", _text(prefix))
+            continue
+        seen.add(real)
+        try:
+            with os.scandir(folder) as listed:
+                entries = sorted(listed, key=lambda entry: entry.name)
+        except OSError as error:
+            if not prefix:
+                raise InputError(f"{archive} cannot be read ({error.strerror})") from error
+            logger.warning("The folder %s cannot be read (%s)", _text(prefix), error.strerror)
+            yield prefix, folder
+            continue
+        if prefix and any(entry.name in _OUTPUT_MARKS for entry in entries):
+            continue
+        for entry in entries:
+            if entry.name.startswith(".") or entry.name.lower() in _SYSTEM_FOLDERS:
+                continue
+            name, path = prefix + entry.name, folder / entry.name
+            if entry.is_symlink():
+                if path.is_dir():
+                    # Last, so that a folder with two names is known by its own.
+                    folders.append((f"{name}/", path))
+                else:
+                    yield (name if path.exists() or path.suffix.lower() in MEDIA else f"{name}/"), path
+            elif entry.is_dir():
+                folders.appendleft((f"{name}/", path))
+            elif entry.is_file():
+                yield name, path
+
+
+def _text(name: str) -> str:
+    """`name` in NFC, with each byte that is not UTF-8 spelt as in a URL."""
+    return unicodedata.normalize("NFC", re.sub("[\udc80-\udcff]", lambda byte: f"%{ord(byte[0]) & 0xFF:X}", name))
+
+
+def _recording(name: str, path: Path) -> Recording:
+    try:
+        status = path.stat()
+    except OSError:
+        return Recording(_text(name), path, 0, 0)
+    return Recording(_text(name), path, 0 if name.endswith("/") else status.st_size, status.st_mtime_ns)
+
+
+def _named_apart(recordings: list[Recording]) -> list[Recording]:
+    """Number the recordings whose names differ on disk only in how their accents are encoded."""
+    taken = {recording.file for recording in recordings}
+    named: dict[str, Recording] = {}
+    for recording in sorted(recordings, key=lambda one: (not one.path.as_posix().endswith(one.file), str(one.path))):
+        if recording.file in named:
+            stem, suffix = recording.file.removesuffix(recording.path.suffix), _text(recording.path.suffix)
+            name = next(name for copy in range(2, len(taken) + 3) if (name := f"{stem} ({copy}){suffix}") not in taken)
+            logger.warning(
+                "Two files are both named %s once accents are composed; one is called %s", recording.file, name
+            )
+            taken.add(name)
+            recording = replace(recording, file=name)
+        named[recording.file] = recording
+    return [named[name] for name in sorted(named)]
