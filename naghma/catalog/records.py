@@ -79,3 +79,9 @@ class Catalog:
     @classmethod
     def load(cls, folder: Path) -> "Catalog":
         return cls(**{field.name: load_table(folder, field.name) for field in fields(cls)})
+
+
+def leading_labels(spans: pd.DataFrame) -> dict[str, str]:
+    """The label that covers most time in each recording that has timed labels."""
+    covered = (spans["end_s"] - spans["start_s"]).groupby([spans["file"], spans["label"]]).sum()
+    return dict(covered.sort_values(kind="stable").index.tolist())

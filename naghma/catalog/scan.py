@@ -69,6 +69,11 @@ def scan(archive: Path, *, pitch_tracks: bool) -> list[Recording]:
     )
 
 
+def is_output(folder: Path) -> bool:
+    """Whether naghma wrote `folder`."""
+    return any(os.path.lexists(folder / mark) for mark in _OUTPUT_MARKS)
+
+
 def _walk(archive: Path) -> Iterator[tuple[str, Path]]:
     """Yield the name and path of each visible file, and of each unreadable folder with a slash after its name."""
     folders, seen = deque([("", archive)]), set()
@@ -88,7 +93,7 @@ def _walk(archive: Path) -> Iterator[tuple[str, Path]]:
             logger.warning("The folder %s cannot be read (%s)", _text(prefix), error.strerror)
             yield prefix, folder
             continue
-        if prefix and any(entry.name in _OUTPUT_MARKS for entry in entries):
+        if prefix and is_output(folder):
             continue
         for entry in entries:
             if entry.name.startswith(".") or entry.name.lower() in _SYSTEM_FOLDERS:

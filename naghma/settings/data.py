@@ -11,7 +11,7 @@ class Catalog(Section):
     """Which labels are used for training, and which are held out to score it."""
 
     holdout: float = Field(0.2, ge=0, lt=1)
-    """Share of the labelled groups held out for scoring, where a dataset has no official split."""
+    """Share of the labelled groups held out for scoring, where there is no official split. 0 holds nothing out."""
     split: Literal["official", "groups"] = "official"
     """`official` uses a dataset's own test set or folds when it has them; `groups` always draws the holdout."""
     test_fold: int = Field(0, ge=0)

@@ -1,0 +1,199 @@
+"""From a listing to a catalogue: content keys, corrections, groups and the split."""
+
+import logging
+from collections import Counter
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.cluster.hierarchy import DisjointSet
+
+from naghma.catalog.corrections import CORRECTIONS, EXCLUDED, Correction
+from naghma.catalog.keys import content_keys
+from naghma.catalog.records import LISTING, SKIPPED, SPANS, Catalog, leading_labels, with_columns
+from naghma.catalog.replay import corrections_by_recording, replay
+from naghma.catalog.splits import held_out_groups, shuffled
+from naghma.errors import InputError
+from naghma.settings import data
+
+logger = logging.getLogger(__name__)
+
+MAX_CLASSES = 2000
+OTHERS = "Others"
+TRUTH = {"file": "", "part": "", "label": "", "original_label": ""}
+"""What evaluation scores against. `part` is `held_out` or `hidden`; several labels are joined by "|"."""
+
+_RECORDINGS = ["file", "path", "source", "key", "label", "original_label", "group", "tonic_hz", "split"]
+_LABELS = ("label", "original_label")
+_TRUTHS = ("truth", "original_truth")
+
+
+def build_catalog(
+    listing: pd.DataFrame, spans: pd.DataFrame, corrections: Path, settings: data.Catalog, *, seed: int, root: Path
+) -> tuple[Catalog, pd.DataFrame]:
+    """The catalogue, and the `TRUTH` table that only evaluation may read.
+
+    `corrections` need not exist. `root` is what the listing's relative paths start from; they stay relative.
+    """
+    table = with_columns(listing, LISTING).sort_values("file", ignore_index=True)
+    spans = with_columns(spans, SPANS)
+    table["label"] = _leading(table, spans)
+    _check(table, spans)
+    root = root.resolve()
+    keys, reasons = content_keys({file: root / path for file, path in _pairs(table, "file", "path")})
+    table = table.assign(key=[keys.get(file, "") for file in table["file"].tolist()])
+    table = table.assign(original_label=table["label"], original_truth=table["truth"])
+
+    decided = corrections_by_recording(corrections, keys, dict(_pairs(table, "file", "label")))
+    table = table[table["key"] != ""].assign(group=_merged_groups)
+    # Drawn from the labels as they were, so that a correction changes the scores and not what they are taken on.
+    table["test"] = _held_out(table, spans, settings, seed)
+    table, spans = _corrected(table, spans, decided, corrections, settings)
+    excluded = (table["label"] == EXCLUDED) | (table["truth"] == EXCLUDED)
+    for file in table.loc[excluded, "file"].tolist():
+        last = decided[file][-1]
+        reasons[file] = f"excluded by row {last.row} of the corrections" + (f": {last.reason}" if last.reason else "")
+    table = table[~excluded]
+
+    if settings.commonest_classes:
+        table, spans = _with_others(table, spans, settings.commonest_classes)
+    table["split"] = np.select([table["label"] == "", _still_held_out(table)], ["unlabelled", "test"], "train")
+    if settings.labels_per_class:
+        answered = {file for file, rows in decided.items() if any(not row.old_label for row in rows)}
+        table = _with_few_labels(table, settings.labels_per_class, answered, seed)
+
+    rows = sorted((row for rows in decided.values() for row in rows), key=lambda row: row.row)
+    catalog = Catalog(
+        recordings=table[_RECORDINGS].reset_index(drop=True),
+        spans=with_columns(spans[spans["file"].isin(table.loc[table["label"] != "", "file"])], SPANS),
+        corrections=with_columns(pd.DataFrame(map(asdict, rows)), CORRECTIONS).astype({"row": int}),
+        skipped=with_columns(pd.DataFrame(sorted(reasons.items()), columns=list(SKIPPED)), SKIPPED),
+    )
+    return catalog, _truth(table)
+
+
+def _pairs(table: pd.DataFrame, first: str, second: str) -> list[tuple[str, str]]:
+    return list(zip(table[first].tolist(), table[second].tolist(), strict=True))
+
+
+def _leading(table: pd.DataFrame, spans: pd.DataFrame) -> list[str]:
+    leading = leading_labels(spans)
+    return [leading.get(file, label) for file, label in _pairs(table, "file", "label")]
+
+
+def _check(table: pd.DataFrame, spans: pd.DataFrame) -> None:
+    repeated = table.loc[table["file"].duplicated(), "file"]
+    if len(repeated):
+        raise InputError(f"two sources both hold a recording named '{repeated.iat[0]}'")
+    classes = {*table["label"].unique(), *spans["label"].unique()} - {""}
+    if len(classes) > MAX_CLASSES:
+        raise InputError(f"there are {len(classes):,} different labels, and the limit is {MAX_CLASSES:,}")
+
+
+def _merged_groups(table: pd.DataFrame) -> list[str]:
+    """Groups joined wherever they hold copies of one recording. One with no group is named by its content key."""
+    groups = [(group or key, key) for group, key in _pairs(table, "group", "key")]
+    joined = DisjointSet(name for pair in groups for name in pair)
+    for group, key in groups:
+        joined.merge(group, key)
+    names: dict[str, str] = {}
+    for group, _ in sorted(groups, key=lambda pair: (pair[0] == pair[1], pair[0])):
+        names.setdefault(joined[group], group)
+    return [names[joined[group]] for group, _ in groups]
+
+
+def _held_out(table: pd.DataFrame, spans: pd.DataFrame, settings: data.Catalog, seed: int) -> pd.Series:
+    """Which recordings are on the test side, labelled or not."""
+    if not settings.holdout:
+        return pd.Series(False, table.index)
+    marked = (table["split"] != "") | table["fold"].notna()
+    official = table["source"].isin(table.loc[marked, "source"]) & (settings.split == "official")
+    folds = table.loc[official, "fold"].dropna()
+    if len(folds) and not (folds == settings.test_fold).any():
+        known = f"{folds.min():.0f} to {folds.max():.0f}"
+        raise InputError(f"catalog.test_fold is {settings.test_fold}, but the official folds are {known}")
+    # A source's folds come before its one split, since they were chosen by number.
+    by_fold = table["source"].isin(table.loc[table["fold"].notna(), "source"])
+    test = official & (table["fold"] == settings.test_fold).where(by_fold, table["split"] == "test")
+
+    labelled = table["label"] != ""
+    free = table[labelled & ~table["group"].isin(table.loc[official, "group"])]
+    pairs = _pairs(free, "group", "label") + _pairs(spans.merge(free[["file", "group"]]), "group", "label")
+    test |= table["group"].isin(held_out_groups(pairs, settings.holdout, seed=seed))
+
+    trained = table[labelled & ~test]
+    copied = test & table["key"].isin(trained["key"])
+    if copied.any():
+        logger.warning("%d official test recordings are copies of training ones, and are not scored", copied.sum())
+    return test & ~copied
+
+
+def _still_held_out(table: pd.DataFrame) -> pd.Series:
+    """The test side, less any group without which a class would have nothing to be learnt from."""
+    labelled = table[table["label"] != ""]
+    untaught = labelled[~labelled["label"].isin(labelled.loc[~labelled["test"], "label"])]
+    return table["test"] & ~table["group"].isin(untaught.drop_duplicates("label")["group"])
+
+
+def _corrected(
+    table: pd.DataFrame, spans: pd.DataFrame, decided: dict[str, list[Correction]], path: Path, settings: data.Catalog
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    masks = [""] * bool(settings.labels_per_class) + [OTHERS] * bool(settings.commonest_classes)
+    labels, truths = dict(_pairs(table, "file", "label")), dict(_pairs(table, "file", "truth"))
+    timed, parts = spans["label"].to_numpy(object, copy=True), spans.groupby("file").indices
+    for file, rows in decided.items():
+        if file not in labels:
+            continue
+        if truths[file] and not labels[file]:
+            # Rows are about the hidden truth until one finds the recording unlabelled, as a reviewer does.
+            seen = next((place for place, row in enumerate(rows) if not row.old_label), len(rows))
+            truth = dict.fromkeys(filter(None, replay(path, truths[file].split("|"), rows[:seen])))
+            truths[file], rows = EXCLUDED if EXCLUDED in truth else "|".join(truth), rows[seen:]
+        if file in parts:
+            timed[parts[file]] = after = replay(path, timed[parts[file]].tolist(), rows, masks=masks)
+            labels[file] = EXCLUDED if EXCLUDED in after else ""
+        else:
+            [labels[file]] = replay(path, [labels[file]], rows, masks=masks)
+    gone = [file for file in parts if labels.get(file) == EXCLUDED]
+    spans = spans.assign(label=timed)[(timed != "") & ~spans["file"].isin(gone)]
+    table = table.assign(label=list(labels.values()), truth=list(truths.values()))
+    return table.assign(label=_leading(table, spans)), spans
+
+
+def _with_others(table: pd.DataFrame, spans: pd.DataFrame, count: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    sizes = Counter(sorted(label for label in table["label"].tolist() if label not in ("", OTHERS)))
+    kept = {""} | {label for label, _ in sizes.most_common(count)}
+
+    def folded(labels: pd.Series) -> list[str]:
+        parts = (text.split("|") for text in labels.tolist())
+        return ["|".join(dict.fromkeys(label if label in kept else OTHERS for label in part)) for part in parts]
+
+    table = table.assign(**{column: folded(table[column]) for column in _LABELS + _TRUTHS})
+    return table, spans.assign(label=folded(spans["label"]))
+
+
+def _with_few_labels(table: pd.DataFrame, count: int, answered: set[str], seed: int) -> pd.DataFrame:
+    """Turn all but `count` training labels a class into hidden truth. Labels given in review are kept on top."""
+    spare = table[(table["split"] == "train") & ~table["file"].isin(answered)]
+    order = {key: place for place, key in enumerate(shuffled(spare["key"].tolist(), seed=seed))}
+    drawn = spare.drop_duplicates("key").sort_values("key", key=lambda keys: keys.map(order))
+    hidden = spare.index.difference(drawn.groupby("label").head(count).index)
+    table = table.copy()
+    for label, truth in zip(_LABELS, _TRUTHS, strict=True):
+        table.loc[hidden, truth] = table.loc[hidden, label]
+        table.loc[hidden, label] = ""
+    table.loc[hidden, "split"] = "unlabelled"
+    return table
+
+
+def _truth(table: pd.DataFrame) -> pd.DataFrame:
+    held_out = table[table["split"] == "test"].assign(part="held_out")
+    hidden = table[(table["split"] == "unlabelled") & (table["truth"] != "")]
+    # Recognising the very bytes that were trained on proves nothing.
+    hidden = hidden[~hidden["key"].isin(table.loc[table["split"] == "train", "key"])]
+    hidden = hidden.assign(part="hidden", label=hidden["truth"], original_label=hidden["original_truth"])
+    truth = pd.concat([held_out, hidden]).sort_values("file")
+    # A recording first labelled in review has no earlier label to be scored against.
+    truth["original_label"] = truth["original_label"].where(truth["original_label"] != "", truth["label"])
+    return with_columns(truth, TRUTH)

@@ -1,0 +1,80 @@
+"""Content keys, remembered in the store so that an unchanged recording is read only once."""
+
+import sqlite3
+import stat
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from naghma.errors import NaghmaError
+from naghma.progress import track
+from naghma.store import content_key, store_folder
+
+_THREADS = 4
+# Keys are saved this many at a time, which is the most that an interrupted run reads again.
+_BATCH = 256
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS keys (path, file, size, mtime_ns, key, PRIMARY KEY (path, file)) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS keys_by_file ON keys (file);
+"""
+
+
+def content_keys(paths: Mapping[str, Path]) -> tuple[dict[str, str], dict[str, str]]:
+    """Given each recording's absolute path by name, the keys of those that can be read and the reasons of the rest."""
+    keys, reasons, unknown = {}, {}, []
+    with _memory() as memory:
+        for file, path in paths.items():
+            try:
+                status = path.stat()
+            except OSError as error:
+                reasons[file] = _reason(error)
+                continue
+            if stat.S_ISREG(status.st_mode) and not status.st_size:
+                reasons[file] = "it is an empty file"
+                continue
+            identity = (bytes(path), file, status.st_size, status.st_mtime_ns)
+            query = "SELECT key FROM keys WHERE path = ? AND file = ? AND size = ? AND mtime_ns = ?"
+            if known := memory.execute(query, identity).fetchone():
+                keys[file] = known[0]
+            else:
+                unknown.append(identity)
+
+        pool, fresh = ThreadPoolExecutor(_THREADS), []
+        try:
+            readings = [pool.submit(content_key, paths[identity[1]]) for identity in unknown]
+            for place, identity in enumerate(track(unknown, "Reading recordings"), 1):
+                try:
+                    keys[identity[1]] = readings[place - 1].result()
+                    fresh.append((*identity, keys[identity[1]]))
+                except OSError as error:
+                    reasons[identity[1]] = _reason(error)
+                if len(fresh) == _BATCH or place == len(unknown):
+                    with memory:
+                        memory.executemany("INSERT OR REPLACE INTO keys VALUES (?, ?, ?, ?, ?)", fresh)
+                    fresh.clear()
+        finally:
+            pool.shutdown(cancel_futures=True)
+    return keys, reasons
+
+
+def former_keys(file: str) -> set[str]:
+    """The keys of the recordings that have been seen under the name `file` and are no longer where they were."""
+    with _memory() as memory:
+        seen = memory.execute("SELECT CAST(path AS BLOB), key FROM keys WHERE file = ?", (file,)).fetchall()
+    return {key for path, key in seen if not Path(path.decode(errors="surrogateescape")).exists()}
+
+
+@contextmanager
+def _memory() -> Iterator[sqlite3.Connection]:
+    path = store_folder() / "keys.sqlite"
+    try:
+        with closing(sqlite3.connect(path, timeout=120)) as memory:
+            memory.executescript(_SCHEMA)
+            yield memory
+    except sqlite3.Error as error:
+        raise NaghmaError(f"{path} cannot be used ({error}); it is only a cache, and may be deleted") from error
+
+
+def _reason(error: OSError) -> str:
+    return f"it cannot be read ({error.strerror})"
