@@ -1,0 +1,71 @@
+"""What one recording says about its own tonic, before it is compared with any other."""
+
+import numpy as np
+from scipy.ndimage import median_filter
+
+from naghma.features.melody import BINS, Melody, blur, fading
+from naghma.features.pitch import PITCH_RATE, SAMPLE_RATE, parabolic_offset, spectrogram
+
+DRONE_BINS = BINS
+
+_DRONE_ORIGIN_HZ = 440.0
+_DRONE_WINDOW = 8192
+_DRONE_BAND = slice(30, 1024)  # About 60 Hz to 2 kHz.
+# In a shorter block one held note would pass for a drone.
+_DRONE_SHORTEST_S = 5
+# Below this share of the sound, what is steady is as likely to be hum or reverberation.
+_DRONE_FAINT = 0.02
+_FOURTH, _FIFTH = 50, 70
+
+
+def measure_drone(samples: np.ndarray) -> np.ndarray:
+    """(1, DRONE_BINS) the share of a block of 16 kHz audio that sounds throughout it, by pitch class upward from A."""
+    drone = np.zeros((1, DRONE_BINS), np.float32)
+    if len(samples) < _DRONE_SHORTEST_S * SAMPLE_RATE:
+        return drone
+    magnitude = spectrogram(samples, window=_DRONE_WINDOW, hop=_DRONE_WINDOW // 2, size=_DRONE_WINDOW)[:, _DRONE_BAND]
+    steady = np.quantile(magnitude, 0.15, axis=0)
+    clear = steady - 3 * median_filter(steady, 31)
+    peaks = 1 + np.flatnonzero((steady[1:-1] > steady[:-2]) & (steady[1:-1] >= steady[2:]) & (clear[1:-1] > 0))
+    offsets = parabolic_offset(*np.log(steady[peaks + np.array([[-1], [0], [1]])] + 1e-12))
+    hz = (_DRONE_BAND.start + peaks + offsets) * SAMPLE_RATE / _DRONE_WINDOW
+    classes = np.rint(BINS * np.log2(hz / _DRONE_ORIGIN_HZ)).astype(int) % BINS
+    np.add.at(drone[0], classes, clear[peaks] / max(np.linalg.norm(magnitude, axis=1).mean(), 1e-12))
+    return drone
+
+
+def melody_cue(melody: Melody) -> np.ndarray:
+    """(BINS,) how likely each pitch class is to be the tonic: much sung, with its fifth or fourth, and closed on.
+
+    The close counts for less in a short recording, which is likely to be an excerpt.
+    """
+    sung = _to_peak(melody.histogram() @ blur(BINS, 15))
+    close = _to_peak(melody.histogram(fading(len(melody), 1.5 * PITCH_RATE)[::-1]) @ blur(BINS, 15))
+    doubt = np.interp(len(melody) / PITCH_RATE, [30, 90], [1.0, 0.1])
+    cue = (sung + 1e-4) * (close + doubt) * np.sqrt(np.roll(sung, -_FIFTH) + 0.5 * np.roll(sung, -_FOURTH) + 0.3)
+    return cue / cue.sum()
+
+
+def drone_cue(melody: Melody, drone: np.ndarray) -> np.ndarray:
+    """(BINS,) the factor, at most 1, by which a drone favours each pitch class. Without a drone, all are 1.
+
+    `drone` holds `measure_drone`'s row for each block. A drone sounds the tonic and, less strongly, its fifth.
+    """
+    if not len(drone):
+        return np.ones(BINS, np.float32)
+    steady = np.roll(drone.mean(axis=0), melody.bin_of(_DRONE_ORIGIN_HZ)) @ blur(BINS, 15)
+    support = steady * (steady + np.roll(steady, -_FIFTH))
+    return _to_peak(support + 0.001 * support.max() + _DRONE_FAINT**2) ** 2
+
+
+def estimate_tonic(pitch_hz: np.ndarray, drone: np.ndarray | None = None) -> float:
+    """The tonic in Hz from one recording's pitch track and drone, with no labels. NaN if nothing is voiced."""
+    melody = Melody.of(pitch_hz)
+    if not len(melody):
+        return np.nan
+    cue = melody_cue(melody) * (1 if drone is None else drone_cue(melody, drone))
+    return melody.tonic_hz(int(cue.argmax()))
+
+
+def _to_peak(values: np.ndarray) -> np.ndarray:
+    return values / values.max()

@@ -1,0 +1,22 @@
+"""Parameters of the melody method."""
+
+from pydantic import Field, PositiveFloat
+
+from naghma.settings.base import Section
+
+
+class Melody(Section):
+    """How ragas, dastgahs and makams are described, and how their tonics are found."""
+
+    delays_s: list[PositiveFloat] = Field([0.16, 0.4, 1.0], min_length=1)
+    """The delays of the time-delayed pitch surfaces."""
+    phrase_s: float = Field(3.0, ge=0.5, le=30)
+    """How far to each side of a moment its phrase reaches."""
+    phrases: int = Field(800, ge=8)
+    """How many of the archive's phrases serve as landmarks."""
+    dimensions: int = Field(256, ge=2)
+    """The length of a recording's embedding."""
+    tonic_neighbours: int = Field(15, ge=1)
+    """How many similar recordings vote on a tonic."""
+    check_tonics: bool = True
+    """Whether a given tonic that the melody plainly contradicts is set aside in labelling. It is still written out."""
