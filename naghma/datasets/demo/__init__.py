@@ -1,0 +1,1 @@
+"""Two rendered studies, played offline from a small bank of sampled notes."""
