@@ -1,7 +1,7 @@
 """Find the spoken parts of a recording, and leave singing alone.
 
-Silero VAD says where there is a voice, sung or spoken. A singer holds pitches and a speaker does not, so a voice is
-speech only where its pitch is not held.
+Silero VAD says where there is a voice, sung or spoken. A singer holds pitches and sings through the
+syllables, and a speaker does neither, so a voice is speech only where it does not sing.
 """
 
 from functools import cache
@@ -13,7 +13,6 @@ from numpy.lib.stride_tricks import sliding_window_view
 from safetensors.torch import load_file
 from scipy import fft, ndimage
 from torch import nn
-from torch.nn import functional
 
 SPEECH_RATE = 16_000
 """The sample rate, in Hz, of the audio that the speech filters take."""
@@ -21,21 +20,22 @@ SPEECH_RATE = 16_000
 # The network's frames: 32 ms, each with a little of the one before.
 _HOP = 512
 _CONTEXT = 64
+_HANN = np.hanning(257)[:-1].astype(np.float32)
 
-# Held pitch is judged on 64 ms spectra from 80 to 2,500 Hz, for periods of 67 to 800 Hz.
+# Held pitch is judged on 64 ms spectra from 80 to 2,500 Hz.
 _WINDOW = np.hanning(2 * _HOP).astype(np.float32)
 _BAND = slice(5, 160)
-_PERIODS = slice(20, 240)
 # 128 to 224 ms: longer than most spoken vowels, and one of these is a whole cycle of any vibrato.
 _LAGS = range(4, 8)
+_SYLLABLE_FRAMES = 9
 _PHRASE_FRAMES = 157
-# Speech measures about 0.5 and singing about 0.85. The score fades out between these two.
-_SPOKEN, _SUNG = 0.6, 0.7
+# A voice turns from spoken to sung across each range. Speech measures about 0.55 and 0.3, singing 0.85 and 0.75.
+_HELD = (0.76, 0.84)
+_HELD_UNBROKEN = (0.48, 0.56)
 
-_LEAST_SCORE = 0.25
+_LEAST_SCORE = 0.35
 _LEAST_SPEECH_S = 1.0
 _LONGEST_PAUSE_S = 2
-_LONGEST_MARGIN_S = 1
 
 
 def speech_scores(samples: np.ndarray) -> np.ndarray:
@@ -48,25 +48,25 @@ def speech_scores(samples: np.ndarray) -> np.ndarray:
     if len(samples) < SPEECH_RATE:
         return np.zeros(seconds, np.float32)
     voice = voice_probabilities(samples)
-    scores = _by_second(voice, seconds)
+    scores = by_second(voice, seconds)
     if scores.max() >= _LEAST_SCORE:
-        scores = _by_second(voice * np.interp(_held_pitch(samples, voice > 0.5), (_SPOKEN, _SUNG), (1, 0)), seconds)
+        scores = by_second(voice * (1 - _singing(samples, voice > 0.5)), seconds)
     return scores
 
 
 def find_speech(scores: np.ndarray) -> np.ndarray:
     """Which seconds of a recording are speech, as (seconds,) bool, from the joined scores of all its blocks.
 
-    Pauses of up to two seconds between spoken seconds are bridged, a passage needs a second of speech in all, and a
-    passage that stops one second short of either end of the recording is taken to that end.
+    A passage needs a second of speech in all. It takes in pauses of up to two seconds, within it and between it and
+    either end of the recording.
     """
     speech = np.zeros(len(scores), bool)
     spoken = np.flatnonzero(scores >= _LEAST_SCORE)
     for passage in np.split(spoken, np.flatnonzero(np.diff(spoken) > _LONGEST_PAUSE_S + 1) + 1):
         if scores[passage].sum() >= _LEAST_SPEECH_S:
             start, end = passage[0], passage[-1] + 1
-            start = start if start > _LONGEST_MARGIN_S else 0
-            end = end if len(scores) - end > _LONGEST_MARGIN_S else len(scores)
+            start = start if start > _LONGEST_PAUSE_S else 0
+            end = end if len(scores) - end > _LONGEST_PAUSE_S else len(scores)
             speech[start:end] = True
     return speech
 
@@ -74,8 +74,10 @@ def find_speech(scores: np.ndarray) -> np.ndarray:
 @torch.inference_mode()
 def voice_probabilities(samples: np.ndarray) -> np.ndarray:
     """Silero VAD's probability of a voice in each 32 ms of `samples`, as (ceil(samples / 512),) float32."""
-    padded = torch.from_numpy(np.pad(samples.astype(np.float32, copy=False), (_CONTEXT, -len(samples) % _HOP)))
-    return _network()(padded.unfold(0, _CONTEXT + _HOP, _HOP)).numpy()
+    padded = np.pad(samples.astype(np.float32, copy=False), (_CONTEXT, -len(samples) % _HOP))
+    frames = np.pad(sliding_window_view(padded, _CONTEXT + _HOP)[::_HOP], ((0, 0), (0, _CONTEXT)), mode="reflect")
+    spectra = np.abs(fft.rfft(sliding_window_view(frames, len(_HANN), axis=1)[:, :: len(_HANN) // 2] * _HANN))
+    return _network()(torch.from_numpy(spectra).transpose(1, 2)).numpy()
 
 
 class _Silero(nn.Module):
@@ -90,9 +92,8 @@ class _Silero(nn.Module):
         self.lstm_cell = nn.LSTM(128, 128)
         self.final_conv = nn.Conv1d(128, 1, 1)
 
-    def forward(self, frames: torch.Tensor) -> torch.Tensor:
-        windows = functional.pad(frames, (0, _CONTEXT), mode="reflect").unfold(1, 256, 128)
-        hidden = torch.fft.rfft(windows * torch.hann_window(256)).abs().transpose(1, 2)
+    def forward(self, hidden: torch.Tensor) -> torch.Tensor:
+        """From (frames, 129, 4) magnitude spectra to (frames,) probabilities."""
         for convolution in (self.conv1, self.conv2, self.conv3, self.conv4):
             hidden = convolution(hidden).relu_()
         hidden, _ = self.lstm_cell(hidden[:, :, 0])
@@ -112,37 +113,37 @@ def _network() -> _Silero:
     return network.eval()
 
 
-def _held_pitch(samples: np.ndarray, voiced: np.ndarray) -> np.ndarray:
-    """How far the voice holds its pitch in the five seconds around each frame, as (frames,) from 0 to 1.
+def _singing(samples: np.ndarray, voiced: np.ndarray) -> np.ndarray:
+    """How far the voice sings in the five seconds around each frame, as (frames,) from 0 to 1.
 
-    A frame counts by how periodic it is, times how well its partials match those a little earlier or later. No pitch
-    is tracked, so there are no octave errors. Loud frames weigh more, so music beneath an announcer hardly counts.
+    It sings if its pitch is well held, or fairly well held with no dips between syllables, as in a fast run. A frame's
+    pitch is held if its partials match those a little earlier or later: no pitch is tracked, so there are no octave
+    errors. Loud frames weigh more, so music beneath an announcer hardly counts.
     """
     padded = np.pad(samples, (_HOP // 2, _HOP // 2 + -len(samples) % _HOP))
     spectra = np.abs(fft.rfft(sliding_window_view(padded, len(_WINDOW))[::_HOP] * _WINDOW)[:, _BAND])
 
-    autocorrelation = fft.irfft(np.pad(spectra**2, ((0, 0), (_BAND.start, 0))), len(_WINDOW))
-    power = autocorrelation[:, 0] + 1e-20
-    periodicity = autocorrelation[:, _PERIODS].max(axis=1) / power
-
     # Without its envelope, a spectrum says where the partials are and not which vowel they make.
     partials = spectra - ndimage.uniform_filter1d(spectra, 15, axis=1)
     partials /= np.linalg.norm(partials, axis=1, keepdims=True) + 1e-20
-    persistence = np.zeros(len(spectra))
+    held = np.zeros(len(spectra))
     for lag in _LAGS:
         match = np.einsum("fb,fb->f", partials[lag:], partials[:-lag])
-        for side in (persistence[lag:], persistence[:-lag]):
+        for side in (held[lag:], held[:-lag]):
             np.maximum(side, match, out=side)
 
-    weight = voiced * np.sqrt(power, dtype=float)
-    held, total = ndimage.correlate1d(
-        [weight * periodicity * persistence, weight], np.ones(_PHRASE_FRAMES), mode="constant"
+    loudness = np.linalg.norm(spectra, axis=1)
+    # An opening levels every peak that is shorter than a long syllable.
+    unbroken = ndimage.grey_opening(loudness, _SYLLABLE_FRAMES)
+    sums = ndimage.correlate1d(
+        voiced * np.stack([held * loudness, held * unbroken, loudness]), np.ones(_PHRASE_FRAMES), mode="constant"
     )
     # Where no voice is clear enough to judge, nothing is called speech.
-    return np.divide(held, total, out=np.ones_like(held), where=total > 0)
+    means = np.divide(sums[:2], sums[2], out=np.ones_like(sums[:2]), where=sums[2] > 0)
+    return np.maximum(np.interp(means[0], _HELD, (0, 1)), np.interp(means[1], _HELD_UNBROKEN, (0, 1)))
 
 
-def _by_second(frames: np.ndarray, seconds: int) -> np.ndarray:
-    """Sum frames into shares of a whole second, so that a last, partial second counts for only what it holds."""
+def by_second(frames: np.ndarray, seconds: int) -> np.ndarray:
+    """Values for 32 ms frames as (seconds,) means. A last, partial second counts for only what it holds."""
     sums = np.bincount(np.arange(len(frames)) * _HOP // SPEECH_RATE, weights=frames, minlength=seconds)
     return np.minimum(sums * _HOP / SPEECH_RATE, 1).astype(np.float32)

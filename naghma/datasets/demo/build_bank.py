@@ -31,7 +31,7 @@ def build() -> None:
         played = _synthesise(program)
         starts = np.arange(len(bank.KEYS)) * _SPACING_S * _SYNTH_RATE
         notes = [
-            _tune(played[start : start + _HELD_S * _SYNTH_RATE], key)
+            _tune(played[start : start + _HELD_S * _SYNTH_RATE], float(key))
             for start, key in zip(starts, bank.KEYS, strict=True)
         ]
         _write(name, np.concatenate([_cut(note / np.abs(note).max(), bank.NOTE_S) for note in notes]))
@@ -57,7 +57,7 @@ def _synthesise(program: int) -> np.ndarray:
         return soundfile.read(audio)[0].mean(axis=1)
 
 
-def _tune(note: np.ndarray, key: int) -> np.ndarray:
+def _tune(note: np.ndarray, key: float) -> np.ndarray:
     """`note` at `bank.RATE` and exactly in tune: quarter tones leave no room for the soundfont's own errors."""
     wanted = librosa.midi_to_hz(key)
     steady = note[_SYNTH_RATE // 10 : _SYNTH_RATE]

@@ -7,6 +7,7 @@ each mode's usual turns, not transcriptions.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -128,7 +129,7 @@ _RANGE_CENTS = (-500, 1400)
 def improvise(mode: Mode, rng: np.random.Generator, *, freedom: float) -> Iterator[list[Note]]:
     """Phrases without end. A share `freedom` of them roam the scale, and the rest are the mode's own."""
     ladder = sorted(cents + octave for cents in mode.scale.values() for octave in (-1200, 0, 1200, 2400))
-    upper = dict(zip(ladder, ladder[1:], strict=False))
+    upper = dict(pairwise(ladder))
     playable = [cents for cents in ladder if _RANGE_CENTS[0] <= cents <= _RANGE_CENTS[1]]
     last = 0
     while True:
