@@ -1,0 +1,145 @@
+"""Charts as SVG documents that also stand alone. Names stay text, so the reader's fonts shape any script."""
+
+import colorsys
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+from markupsafe import Markup
+from matplotlib.ticker import MaxNLocator
+from scipy.signal import find_peaks
+from scipy.spatial.distance import cdist
+
+from naghma.reporting.rendering import render, words
+
+GREY = "#9a968e"
+CONFUSION_CLASSES = 45
+"""The most classes in a confusion matrix whose counts can still be read."""
+
+# The first six are Paul Tol's bright scheme, which readers with colour blindness can tell apart.
+_PALETTE: tuple[str, ...] = ("#4477aa", "#ee6677", "#228833", "#ccbb44", "#aa3377", "#66ccee")
+_PALETTE += ("#ee7733", "#332288", "#44aa99", "#7a4b20", "#b39ddb", "#99cc66")
+_LETTER_WIDTH = 7.2
+_LONGEST_NAME = 24
+
+
+def colours(classes: Sequence[str]) -> dict[str, str]:
+    """A colour for each class. Past the palette, hues are a golden angle apart."""
+    further = (colorsys.hls_to_rgb(i * 0.382 % 1, (0.33, 0.5, 0.66)[i % 3], 0.6) for i in range(len(classes)))
+    codes = ["#" + bytes(round(255 * part) for part in colour).hex() for colour in further]
+    return dict(zip(classes, [*_PALETTE, *codes], strict=False))
+
+
+def confusion_matrix(confusion: pd.DataFrame) -> Markup:
+    """Rows are known labels, columns predictions, shades the share of a row. Of many classes, the most confused."""
+    wrong = confusion["count"].where(confusion["label"] != confusion["predicted"], 0)
+    involved = pd.concat([wrong.groupby(confusion[side]).sum() for side in ("label", "predicted")])
+    names = involved.groupby(level=0).sum().drop("", errors="ignore").nlargest(CONFUSION_CLASSES).index
+    table = confusion.assign(share=confusion["count"] / confusion.groupby("label")["count"].transform("sum"))
+    table = table[table["label"].isin(names) & table["predicted"].isin([*names, ""])]
+    rows = sorted(set(table["label"]))
+    columns = rows + sorted(set(table["predicted"]) - set(rows), key=lambda name: (not name, name))
+    return render(
+        "confusion.svg",
+        rows=[(name, _short(name)) for name in rows],
+        columns=[(name, _short(name) or "no label") for name in columns],
+        cells=table.assign(row=table["label"].map(rows.index), column=table["predicted"].map(columns.index)),
+        size=40 if len(columns) <= 12 else 32 if len(columns) <= 22 else 22,
+        margin=round(max(8, *(len(_short(name)) for name in columns)) * _LETTER_WIDTH) + 12,
+    )
+
+
+def embedding_map(points: pd.DataFrame, palette: Mapping[str, str]) -> Markup:
+    """The recordings of `projection.project`, with each class named where it is densest, if there is room."""
+    width, height, margin = 920, 560, 30
+    placed = points.assign(
+        x=(margin + points["x"] * (width - 2 * margin)).round(1),
+        y=(margin + points["y"] * (height - 2 * margin)).round(1),
+        colour=points["label"].map(lambda label: palette.get(label, GREY)),
+    )
+    named = placed["label"].mask(placed["novel"] > 0, "new? " + placed["novel"].astype(str))
+    captions: list[tuple[str, float, float]] = []
+    for name in named[named != ""].value_counts().index:
+        own, text = placed.loc[named == name, ["x", "y"]].to_numpy(), _short(name)
+        half = len(text) * _LETTER_WIDTH / 2 + 4
+        x, y = own[(cdist(own, own) < 40).sum(axis=1).argmax()]
+        x = float(np.clip(x, half, width - half))
+        near = [at_y for other, at_x, at_y in captions if abs(at_x - x) < half + len(other) * _LETTER_WIDTH / 2]
+        free = [y + shift for shift in (-12, 8, 24) if all(abs(y + shift - at_y) > 15 for at_y in near)]
+        captions += [(text, round(x), round(at_y)) for at_y in free[:1]]
+    # Given labels are drawn last, where nothing hides them.
+    placed = placed.sort_values("status", key=lambda status: status == "given", kind="stable")
+    return render("map.svg", width=width, height=height, points=placed, captions=captions)
+
+
+def pitch_profile(profile: np.ndarray, colour: str) -> Markup:
+    """One class's share of time by pitch, with its main notes marked in cents above the tonic."""
+    # Starting a little below the tonic keeps its peak in one piece.
+    lead = round(len(profile) / 16)
+    heights = np.roll(profile, lead) / (profile.max() or 1)
+    cents = (np.arange(len(profile)) - lead) * 1200 / len(profile)
+    # The octave is a circle, so a peak at either end is found among three turns of it.
+    peaks = find_peaks(np.tile(heights, 3), prominence=0.08, distance=max(1, len(profile) / 14))[0] - len(profile)
+    peaks = peaks[(peaks >= 0) & (peaks < len(profile))]
+    notes = list(zip(cents, heights, strict=True))
+    return render("profile.svg", notes=notes, peaks=[notes[peak] for peak in peaks], colour=colour)
+
+
+def accuracy_by_length(lengths: pd.DataFrame) -> Markup:
+    """Accuracy against input length, a line for each method of the rows of `Evaluation.lengths`."""
+    methods = {name: lengths[lengths["method"] == name] for name in ("ssa", "averaging", "single")}
+    series = {words(name): (rows["length_s"], 100 * rows["accuracy"]) for name, rows in methods.items() if len(rows)}
+    return _lines(series, "Seconds heard", "Accuracy (%)", width=450, height=260, dots=True)
+
+
+def training_curve(history: pd.DataFrame) -> Markup:
+    """The losses of one phase of training."""
+    known = {name: history.dropna(subset=name) for name in ("loss", "validation_loss")}
+    series = {words(name): (rows["step"], rows[name]) for name, rows in known.items() if len(rows)}
+    return _lines(series, "Step", "Loss", width=300, height=200, dots=len(history) < 12)
+
+
+def _lines(
+    series: Mapping[str, tuple[pd.Series, pd.Series]],
+    x_title: str,
+    y_title: str,
+    *,
+    width: int,
+    height: int,
+    dots: bool,
+) -> Markup:
+    x_ticks, y_ticks = (
+        _ticks(pd.concat(values), whole=not i) for i, values in enumerate(zip(*series.values(), strict=True))
+    )
+    left, right, top, bottom = 52, width - 16, 28, height - 40
+
+    def across(x: np.ndarray) -> np.ndarray:
+        return np.interp(x, x_ticks[[0, -1]], (left, right)).round(1)
+
+    def up(y: np.ndarray) -> np.ndarray:
+        return np.interp(y, y_ticks[[0, -1]], (bottom, top)).round(1)
+
+    lines = [
+        (name, colour, list(zip(across(x.to_numpy(float)), up(y.to_numpy(float)), strict=True)))
+        for (name, (x, y)), colour in zip(series.items(), _PALETTE, strict=False)
+    ]
+    return render(
+        "lines.svg",
+        size=(width, height),
+        frame=(left, right, top, bottom),
+        titles=(x_title, y_title),
+        x_ticks=zip(x_ticks, across(x_ticks), strict=True),
+        y_ticks=zip(y_ticks, up(y_ticks), strict=True),
+        lines=lines,
+        dots=dots,
+    )
+
+
+def _ticks(values: pd.Series, *, whole: bool) -> np.ndarray:
+    low, high = float(values.min()), float(values.max())
+    locator = MaxNLocator(6 if whole else 4, steps=[1, 2, 5, 10], integer=whole)
+    return np.asarray(locator.tick_values(low - (low == high), high)).round(9) + 0.0
+
+
+def _short(name: str) -> str:
+    return name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…"

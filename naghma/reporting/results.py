@@ -1,0 +1,89 @@
+"""The tables that users open, and the few lines that sum a run up."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from naghma.catalog.records import SKIPPED, Catalog, with_columns
+from naghma.quality.labelling import Labelling
+from naghma.reporting.answers import RESULT
+from naghma.reporting.rendering import counted, percent
+
+STATUSES = ("given", "sure", "unsure", "speech", "none")
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What a command says when it ends."""
+
+    counts: dict[str, int]
+    """Recordings by status, for each of `STATUSES`."""
+    skipped: int
+    estimate: dict[str, float]
+    """As in `Labelling`: the accuracy expected on the recordings that had no label."""
+    wrong_labels: dict[str, float]
+    """`Audit.estimate`: how many of the given labels are wrong."""
+
+    @property
+    def proposed(self) -> int:
+        """How many recordings got their label from the model."""
+        return self.counts["sure"] + self.counts["unsure"]
+
+    def lines(self) -> list[str]:
+        """The summary as sentences."""
+        statuses = ", ".join(f"{count:,} {status}" for status, count in self.counts.items() if count)
+        lines = [f"{counted(sum(self.counts.values()), 'recording')}: {statuses}."]
+        if self.skipped:
+            lines.append(f"{self.skipped:,} skipped: skipped.csv says why.")
+        if self.proposed and self.estimate:
+            accuracy, low, high = (percent(self.estimate[name]) for name in ("accuracy", "low", "high"))
+            lines.append(f"Estimated accuracy of the new labels: {accuracy} ({low} to {high}).")
+        elif self.proposed:
+            lines.append("Estimated accuracy of the new labels: too few labels to tell.")
+        if self.wrong_labels:
+            wrong, low, high, judged = (
+                f"{self.wrong_labels[name]:,.0f}" for name in ("wrong", "low", "high", "judged")
+            )
+            lines.append(f"Wrong among the {judged} given labels judged: about {wrong} ({low} to {high}).")
+        return lines
+
+
+def labels_table(catalog: Catalog, labelling: Labelling, *, task: str) -> pd.DataFrame:
+    """`labels.csv`. A label that was held out for scoring is still the user's, so it stands in place of the guess."""
+    recordings, catalogue = labelling.recordings, catalog.recordings
+    held_out = catalogue[(catalogue["split"] == "test") & (catalogue["label"] != "")].set_index("file")["label"]
+    given = recordings["file"].isin(held_out.index)
+    table = recordings.assign(
+        label=recordings["label"].mask(given, recordings["file"].map(held_out)),
+        confidence=recordings["confidence"].mask(given, 1.0),
+        status=recordings["status"].mask(given, "given"),
+    )
+    columns = ["file", "label", "confidence", "status", "duration_s", *(["tonic_hz"] if task == "mode" else [])]
+    return _rounded(table[columns])
+
+
+def scores_table(labelling: Labelling) -> pd.DataFrame:
+    """`scores.csv`: `file`, then a column for each class."""
+    scores = pd.DataFrame(labelling.scores[RESULT].astype(float).round(4), columns=labelling.classes)
+    return pd.concat([labelling.recordings[["file"]], scores], axis=1)
+
+
+def segments_table(labelling: Labelling) -> pd.DataFrame:
+    """`segments.csv`."""
+    return _rounded(labelling.segments[["file", "start_s", "end_s", "label", "confidence"]])
+
+
+def suspects_table(suspects: pd.DataFrame) -> pd.DataFrame:
+    """`suspects.csv`. Scores keep enough digits for those near 0 and 1 to stay in order."""
+    return suspects[["file", "label", "suggested", "score", "reason"]].astype({"score": float}).round({"score": 6})
+
+
+def skipped_table(*tables: pd.DataFrame) -> pd.DataFrame:
+    """`skipped.csv`, from the lists of several stages."""
+    return pd.concat([with_columns(table, SKIPPED) for table in tables]).sort_values("file", ignore_index=True)
+
+
+def _rounded(table: pd.DataFrame) -> pd.DataFrame:
+    digits = {"confidence": 4, "duration_s": 3, "start_s": 3, "end_s": 3, "tonic_hz": 2}
+    # A float32 keeps its long tail of digits however it is rounded.
+    return table.astype({name: float for name in digits if name in table}).round(digits)

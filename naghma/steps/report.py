@@ -1,0 +1,79 @@
+"""Write what people open, and record a study's run in MLflow."""
+
+import json
+from typing import Any
+
+from naghma.catalog.records import Catalog, load_table
+from naghma.quality.audit import Audit
+from naghma.quality.labelling import Labelling
+from naghma.reporting import results
+from naghma.reporting.evaluation import Evaluation
+from naghma.reporting.page import Findings, render_page
+from naghma.reporting.plots import plot_charts
+from naghma.reporting.results import STATUSES, Summary
+from naghma.reporting.tables import write_table
+from naghma.reporting.tracking import log_run
+from naghma.settings.reporting import Report
+from naghma.settings.studies import Study
+from naghma.steps.workspace import Workspace, project_root
+from naghma.store import write_text
+
+
+def report(workspace: Workspace, settings: Report, *, task: str, study: Study | None, suspects: bool) -> Summary:
+    """Write the tables and `report.html` into `out`. `suspects` adds the audit's; a command has no `study`."""
+    data = workspace.data
+    catalog, labelling = Catalog.load(data / "catalog"), Labelling.load(data / "propagate")
+    audit = Audit.load(data / "audit")
+    tables = {
+        "labels": results.labels_table(catalog, labelling, task=task),
+        "scores": results.scores_table(labelling),
+        "segments": results.segments_table(labelling),
+        "skipped": results.skipped_table(catalog.skipped, load_table(data / "features", "skipped")),
+    }
+    # An earlier audit into the same folder is brought up to date, so that it cannot contradict the rest.
+    suspects = suspects or (workspace.out / "suspects.csv").exists()
+    if suspects:
+        tables |= {"suspects": results.suspects_table(audit.suspects), "copies": audit.copies}
+    for name, table in tables.items():
+        write_table(table, workspace.out / f"{name}.csv")
+
+    counts = {status: int((tables["labels"]["status"] == status).sum()) for status in STATUSES}
+    summary = Summary(counts, len(tables["skipped"]), labelling.estimate, audit.estimate)
+    sources = json.loads((data / "fetch" / "sources.json").read_bytes()) if study else {"sources": [], "left_out": []}
+    findings = Findings(
+        name=workspace.name,
+        task=task,
+        out=workspace.out,
+        summary=summary,
+        labels=tables["labels"],
+        skipped=tables["skipped"],
+        catalog=catalog,
+        labelling=labelling,
+        evaluation=Evaluation.load(data / "evaluate"),
+        audit=audit,
+        study=study,
+        sources=sources,
+    )
+    write_text(workspace.out / "report.html", render_page(findings, rows=settings.rows, audit_files=suspects))
+    return summary
+
+
+def track(workspace: Workspace, params: dict[str, Any]) -> str:
+    """Log a finished study to MLflow with its `params`, which may be nested. Returns the run's id."""
+    evaluation = Evaluation.load(workspace.data / "evaluate")
+    charts = plot_charts(Labelling.load(workspace.data / "propagate"), evaluation)
+    # Numbered, since a class's name need not be one that a file can have.
+    texts = {
+        f"figures/{kind}-{number}.svg": str(chart)
+        for kind, own in charts.items()
+        for number, chart in enumerate(own.values(), 1)
+    }
+    out = workspace.out
+    return log_run(
+        workspace.name,
+        root=project_root(),
+        params=params,
+        metrics=evaluation.headline(),
+        texts=texts,
+        files={"report": out / "report.html", "plots": out / "plots", "model": workspace.models / "model"},
+    )
