@@ -1,0 +1,39 @@
+"""The two built-in demos, which are rendered here and need no download."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from naghma.catalog.records import LISTING, load_table, save_tables, with_columns
+from naghma.datasets.dataset import Contents, Dataset, Request
+from naghma.datasets.unpack import made_once
+from naghma.store import content_key, store_folder, value_key
+
+_DEMO = Path(__file__).with_name("demo")
+
+
+def read(name: str, request: Request) -> Contents:
+    options = {"seed": request.source.seed, "per_class": request.source.per_class}
+    recipe = [content_key(path) for path in sorted(_DEMO.rglob("*.*")) if "__pycache__" not in path.parts]
+    folder = made_once(store_folder("demos") / value_key(name, options, recipe), partial(_render, name, **options))
+    listing = load_table(folder, "listing")
+    return Contents(listing.assign(path=[str(folder / path) for path in listing.path]))
+
+
+def _render(name: str, folder: Path, *, seed: int, per_class: int) -> None:
+    # Imported here, since no other source needs signal processing.
+    from naghma.datasets.demo import instruments, modes
+
+    render = {"instruments": instruments.render, "modes": modes.render}[name]
+    save_tables(folder, {"listing": with_columns(render(folder, seed=seed, per_class=per_class), LISTING)})
+
+
+INSTRUMENTS = Dataset(
+    title="The instrument demo",
+    access="rendered",
+    size="rendered offline",
+    licence="as in naghma/datasets/demo/sounds/CREDITS.md",
+    citation="",
+    read=partial(read, "instruments"),
+)
+MODES = replace(INSTRUMENTS, title="The mode demo", read=partial(read, "modes"))
