@@ -11,6 +11,9 @@ from naghma.store import lock
 
 logger = logging.getLogger(__name__)
 
+# Without it the UI opens on its pages for language models.
+_KIND = {"mlflow.experimentKind": "custom_model_development"}
+
 
 def log_run(
     study: str,
@@ -39,7 +42,7 @@ def log_run(
         # By default artifacts follow the working directory, which a temporary experiment deletes.
         artifacts = None if server else (home / "artifacts" / study).as_uri()
         found = client.get_experiment_by_name(study)
-        experiment = found.experiment_id if found else client.create_experiment(study, artifacts)
+        experiment = found.experiment_id if found else client.create_experiment(study, artifacts, _KIND)
         if found and found.lifecycle_stage == "deleted":
             client.restore_experiment(experiment)
 
