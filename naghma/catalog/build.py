@@ -47,6 +47,8 @@ def build_catalog(
 
     decided = corrections_by_recording(corrections, keys, dict(_pairs(table, "file", "label")))
     table = table[table["key"] != ""].assign(group=_merged_groups)
+    marked = table.loc[(table["split"] != "") | table["fold"].notna(), "source"]
+    table["official"] = table["source"].isin(marked) & (settings.split == "official")
     # Drawn from the labels as they were, so that a correction changes the scores and not what they are taken on.
     table["test"] = _held_out(table, spans, settings, seed)
     table, spans = _corrected(table, spans, decided, corrections, settings)
@@ -107,13 +109,12 @@ def _held_out(table: pd.DataFrame, spans: pd.DataFrame, settings: data.Catalog, 
     """Which recordings are on the test side, labelled or not."""
     if not settings.holdout:
         return pd.Series(False, table.index)
-    marked = (table["split"] != "") | table["fold"].notna()
-    official = table["source"].isin(table.loc[marked, "source"]) & (settings.split == "official")
+    official = table["official"]
     folds = table.loc[official, "fold"].dropna()
     if len(folds) and not (folds == settings.test_fold).any():
         known = f"{folds.min():.0f} to {folds.max():.0f}"
         raise InputError(f"catalog.test_fold is {settings.test_fold}, but the official folds are {known}")
-    # A source's folds come before its one split, since they were chosen by number.
+    # Where a source has both folds and one split, `test_fold` decides.
     by_fold = table["source"].isin(table.loc[table["fold"].notna(), "source"])
     test = official & (table["fold"] == settings.test_fold).where(by_fold, table["split"] == "test")
 
@@ -130,9 +131,9 @@ def _held_out(table: pd.DataFrame, spans: pd.DataFrame, settings: data.Catalog, 
 
 
 def _still_held_out(table: pd.DataFrame) -> pd.Series:
-    """The test side, less any group without which a class would have nothing to be learnt from."""
+    """The test side, less any drawn group without which a corrected class would have nothing to be learnt from."""
     labelled = table[table["label"] != ""]
-    untaught = labelled[~labelled["label"].isin(labelled.loc[~labelled["test"], "label"])]
+    untaught = labelled[~labelled["official"] & ~labelled["label"].isin(labelled.loc[~labelled["test"], "label"])]
     return table["test"] & ~table["group"].isin(untaught.drop_duplicates("label")["group"])
 
 

@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections.abc import Iterable
 
 _FORMULA = re.compile(r"'*\s*[=+@\-\uff1d\uff0b\uff0d\uff20]")
 _NUMERAL = re.compile(r"[0-9][0-9.,:/eE%+\- ]*")
@@ -11,7 +12,7 @@ _QUOTED_FORMULA = re.compile(r'="([^"]*)"')
 _INVISIBLE = re.compile("[\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069\ufeff]")
 _DECIMAL = r"\d+(?:\.\d*)?|\.\d+"
 _CLOCK = re.compile(rf"(?:(\d+):)?(\d+):({_DECIMAL})")
-_THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
+_GROUPED = re.compile(r"[1-9]\d{0,2}(?P<separator>[.,' ])\d{3}(?P<decimals>(?!(?P=separator))[.,]\d+)?")
 
 
 def guard(text: str, *, numerals: bool = False) -> str:
@@ -38,33 +39,42 @@ def tidy(text: str) -> str:
     return " ".join(text.split())
 
 
-def number(text: str, *, unit: str, decimal_comma: bool) -> float:
+def number(text: str, *, unit: str = "", mark: str = "") -> float:
     """A number that is not negative, with or without its unit. Raises `ValueError` with the cause.
 
-    `decimal_comma` says that the table is known to write them, which settles what `1,250` means.
+    `mark` is the table's decimal mark, if known, which settles what `1,250` and `1.250` mean.
     """
     digits = text.lower().removesuffix(unit).strip()
-    if not decimal_comma and _THOUSANDS.fullmatch(digits):
-        raise ValueError(f"could be {digits.replace(',', '')} or {digits.replace(',', '.')}; write one of those")
+    if grouped := _GROUPED.fullmatch(digits):
+        separator, decimals = grouped["separator"], grouped["decimals"]
+        if decimals or separator not in ".,":
+            digits = digits.replace(separator, "")
+        elif separator != (mark or "."):
+            readings = f"{digits.replace(separator, '')} or {digits.replace(separator, mark or '.')}"
+            raise ValueError(f"could be {readings}; write one of those")
     digits = _with_point(digits)
     if not re.fullmatch(rf"\+?(?:{_DECIMAL})(?:e[+-]?\d+)?", digits) or math.isinf(float(digits)):
         raise ValueError("is not a plain number of zero or more")
     return float(digits)
 
 
-def seconds(text: str, *, decimal_comma: bool) -> float:
+def seconds(text: str, *, mark: str = "") -> float:
     """A time typed as `90.5`, `1:30.5` or `0:01:30.5`. Raises `ValueError` with the cause."""
     if ":" not in text:
-        return number(text, unit="s", decimal_comma=decimal_comma)
+        return number(text, unit="s", mark=mark)
     clock = _CLOCK.fullmatch(_with_point(text))
     if not clock or float(clock[3]) >= 60 or (clock[1] and int(clock[2]) >= 60):
         raise ValueError("is not a time; write seconds, minutes:seconds or hours:minutes:seconds")
     return int(clock[1] or 0) * 3600 + int(clock[2]) * 60 + float(clock[3])
 
 
-def shows_decimal_comma(text: str) -> bool:
-    """Whether `text` has a comma that cannot be a thousands separator."""
-    return bool(re.fullmatch(r"[\d:]+,\d+", text)) and not _THOUSANDS.fullmatch(text)
+def decimal_mark(numbers: Iterable[str]) -> str:
+    """The mark in the first of `numbers` where it cannot be separating thousands, or empty text."""
+    for text in numbers:
+        grouped = _GROUPED.fullmatch(text)
+        if (found := re.search(r"([.,])\d+$", text)) and (not grouped or grouped["decimals"]):
+            return found[1]
+    return ""
 
 
 def _with_point(text: str) -> str:

@@ -17,7 +17,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from naghma.catalog.cells import guard, tidy
+from naghma.catalog.cells import guard, number, tidy
 from naghma.catalog.sheets import Sheet, read_sheet, read_text, row_error
 from naghma.errors import InputError
 from naghma.store import lock
@@ -137,9 +137,13 @@ def _sheet(path: Path) -> Sheet | None:
 
 def _correction(path: Path, row: int, cells: dict[str, str]) -> Correction:
     values = {name: tidy(cells[name]) for name in _COLUMNS} | {"file": cells["file"]}
-    version = values.pop("format")
-    if version not in ("", str(FORMAT)):
-        raise row_error(path, row, f"it is of format {version}, and this release reads format {FORMAT}; upgrade naghma")
+    typed = values.pop("format")
+    try:
+        version = number(typed or "1")
+    except ValueError as error:
+        raise row_error(path, row, f"format '{typed}' {error}; leave it empty") from error
+    if version > FORMAT:
+        raise row_error(path, row, f"it is of format {typed}, and this release reads format {FORMAT}; upgrade naghma")
     for name in _LABELS:
         if values[name].casefold().strip("()") in ("exclude", "excluded"):
             values[name] = EXCLUDED

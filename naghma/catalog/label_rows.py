@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from naghma.catalog.cells import number, seconds, shows_decimal_comma, tidy
+from naghma.catalog.cells import decimal_mark, number, seconds, tidy
 from naghma.catalog.scan import is_output
-from naghma.catalog.sheets import Sheet, read_sheet, read_text, row_error
+from naghma.catalog.sheets import WORKBOOKS, Sheet, read_sheet, read_text, row_error
 from naghma.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -73,11 +73,15 @@ class LabelRow:
 
 def read_label_rows(path: Path) -> list[LabelRow]:
     """The rows of a spreadsheet, of one Audacity or Raven table, or of every such table under a folder."""
-    if not path.is_dir():
-        reader = _annotation_reader(path)
-        if reader:
-            return reader(path, path.name)
+    reader = _annotation_reader(path)
+    if not reader and not path.is_dir():
         return list(_rows(_without_guesses(read_sheet(path, _COLUMNS, required=("file", "label")))))
+    if any(folder.name == "export" and is_output(folder.parent) for folder in path.resolve().parents):
+        logger.warning("%s was exported by naghma: the guesses in it now count as given labels", path)
+    return reader(path, path.name) if reader else _folder(path)
+
+
+def _folder(path: Path) -> list[LabelRow]:
     rows = []
     for table in sorted(path.rglob("*.[tT][xX][tT]")):
         name = table.relative_to(path).as_posix()
@@ -89,13 +93,11 @@ def read_label_rows(path: Path) -> list[LabelRow]:
             logger.warning("%s is neither an Audacity nor a Raven table, and is passed over", table)
     if not rows:
         raise InputError(f"{path} holds no labels in Audacity or Raven tables (.txt)")
-    if any(map(is_output, path.resolve().parents)):
-        logger.warning("%s was exported by naghma: the guesses in it now count as given labels", path)
     return rows
 
 
 def _annotation_reader(path: Path) -> Callable[[Path, str], list[LabelRow]] | None:
-    if not path.is_file():
+    if not path.is_file() or path.suffix.lower() in WORKBOOKS:
         return None
     with path.open("rb") as file:
         # Both formats open in ASCII, which UTF-16 only pads.
@@ -124,7 +126,7 @@ def _raven(path: Path, name: str) -> list[LabelRow]:
         raise InputError(f"{path} has no column of labels; head it Annotation or Label")
     rows: list[LabelRow] = []
     for found, (row, cells) in zip(_rows(sheet, file=_TABLE_ENDING.sub("", name)), sheet.rows, strict=True):
-        offset_s = _value(path, row, cells, "offset_s", partial(seconds, decimal_comma=True))
+        offset_s = _value(path, row, cells, "offset_s", partial(seconds, mark="," if "," in cells["offset_s"] else "."))
         if not math.isnan(offset_s):
             found = replace(found, start_s=offset_s, end_s=round(offset_s + found.end_s - found.start_s, 6))
         elif rows and found.file != rows[0].file:
@@ -167,9 +169,8 @@ def _rows(sheet: Sheet, *, file: str = "") -> Iterator[LabelRow]:
     if times and all(re.fullmatch(r"\d\d:\d\d:00", text) for text in times):
         logger.warning("%s: times such as %s are read as hours:minutes:seconds", path, times[-1])
     # Spreadsheets part cells with semicolons exactly where the comma is the decimal mark.
-    decimal_comma = sheet.delimiter == ";" or any(map(shows_decimal_comma, times))
-    time = partial(seconds, decimal_comma=decimal_comma)
-    hertz = partial(number, unit="hz", decimal_comma=decimal_comma)
+    mark = decimal_mark(times + [cells["tonic_hz"] for _, cells in sheet.rows]) or "," * (sheet.delimiter == ";")
+    time, hertz = partial(seconds, mark=mark), partial(number, unit="hz", mark=mark)
     for row, cells in sheet.rows:
         split, fold = cells["split"].casefold(), cells["fold"]
         found = LabelRow(

@@ -68,15 +68,15 @@ def _candidates(
     named = names.find(row.file)
     if row.key in copies:
         return [file for file in named if keys.get(file) == row.key] or list(copies[row.key])
+    if named != [row.file] and len(former := former_keys(row.file) & copies.keys()) == 1:
+        moved = list(copies[former.pop()])
+        logger.warning("%s, row %d: '%s' is now '%s'; write that name in the row", path, row.row, row.file, moved[0])
+        return moved
     if len(named) == 1:
         if row.key and named[0] in keys:
             # Editing a tag changes the bytes too, and the old label is still checked.
             logger.warning("%s, row %d: '%s' has changed since; the row is applied by name", path, row.row, named[0])
         return named
-    if len(former := former_keys(row.file) & copies.keys()) == 1:
-        moved = list(copies[former.pop()])
-        logger.warning("%s, row %d: '%s' is now '%s'; write that name in the row", path, row.row, row.file, moved[0])
-        return moved
     if named:
         raise row_error(path, row.row, ambiguity(row.file, named))
     if row.new_label == EXCLUDED and (row.key or former_keys(row.file)):

@@ -10,6 +10,7 @@ import json
 import re
 import warnings
 import zipfile
+import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -19,7 +20,7 @@ from typing import Any
 from naghma.catalog.cells import tidy, unguard
 from naghma.errors import InputError
 
-MAX_BYTES = 500_000_000
+MAX_BYTES = 300_000_000
 MAX_ROWS = 2_000_000
 HEADER_WITHIN_ROWS = 100
 WORKBOOKS = (".xlsx", ".xlsm")
@@ -50,7 +51,7 @@ def row_error(path: Path, row: int, cause: str) -> InputError:
 
 def read_text(path: Path) -> tuple[str, str]:
     """A table's text and its encoding, which is UTF-8, or UTF-16 as in Excel's "Unicode text"."""
-    _check_size(path)
+    _check_size(path, path.stat().st_size)
     data = path.read_bytes()
     encoding = json.detect_encoding(data)
     try:
@@ -62,6 +63,8 @@ def read_text(path: Path) -> tuple[str, str]:
 
 def read_sheet(path: Path, columns: Columns, *, required: Sequence[str]) -> Sheet:
     """Read the table under the first row that names the `required` columns."""
+    if not path.is_file():
+        raise InputError(f"{path}: there is no such file")
     if path.suffix.lower() in _OTHER_WORKBOOKS:
         raise InputError(f'{path}: {path.suffix} files cannot be read; save the table as .xlsx or as "CSV UTF-8"')
     headings = {_heading(other): (name, rank) for name in columns for rank, other in enumerate([name, *columns[name]])}
@@ -79,6 +82,7 @@ def read_sheet(path: Path, columns: Columns, *, required: Sequence[str]) -> Shee
         grids, delimiter, encoding = list(sheets.values()), "", ""
     else:
         text, encoding = read_text(path)
+        _check_rows(path, text.count("\n"))
         top = list(islice(io.StringIO(text, newline=None), HEADER_WITHIN_ROWS))
         fitting = (mark for line in top for mark in _DELIMITERS if is_header(line.split(mark)))
         delimiter = next(fitting, "")
@@ -88,8 +92,6 @@ def read_sheet(path: Path, columns: Columns, *, required: Sequence[str]) -> Shee
     places: list[tuple[str, int]] = []
     rows, blank = [], dict.fromkeys(columns, "")
     for row, cells in enumerate(grids[0] if grids else (), 1):
-        if row > MAX_ROWS:
-            raise InputError(f"{path} has more than {MAX_ROWS:,} rows, which is the limit")
         # A header may come again, as where two tables were joined, and holds from there on.
         if is_header(cells):
             header = _header(path, row, cells, headings)
@@ -101,18 +103,20 @@ def read_sheet(path: Path, columns: Columns, *, required: Sequence[str]) -> Shee
             found = {name: unguard(cells[place].strip()) for name, place in places if place < len(cells)}
             if any(found.values()):
                 rows.append((row, blank | found))
-            elif delimiter and "".join(cells).strip():
-                raise row_error(path, row, f"it has no {required[0]}")
     if not header:
-        raise InputError(f"{path} has no header: one of its first rows must name the columns {', '.join(required)}")
+        wanted = " and ".join(f"'{name}'" for name in required)
+        raise InputError(f"{path} lacks a column or its header: one row near the top must hold {wanted}")
     return Sheet(path, rows, header, delimiter, encoding)
 
 
-def _check_size(path: Path) -> None:
-    if not path.is_file():
-        raise InputError(f"{path}: there is no such file")
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path} is larger than {MAX_BYTES // 10**6} MB, which is the limit for a table")
+def _check_size(path: Path, size: int) -> None:
+    if size > MAX_BYTES:
+        raise InputError(f"{path} holds more than {MAX_BYTES // 10**6} MB, which is the limit for a table")
+
+
+def _check_rows(path: Path, rows: int) -> None:
+    if rows > MAX_ROWS:
+        raise InputError(f"{path} has more than {MAX_ROWS:,} rows, which is the limit for a table")
 
 
 def _heading(cell: str) -> str:
@@ -145,18 +149,20 @@ def _workbook(path: Path) -> dict[str, list[list[str]]]:
     """The cells of each visible sheet."""
     from openpyxl import load_workbook
 
-    _check_size(path)
     grids = {}
     try:
         with path.open("rb") as file, warnings.catch_warnings():
+            _check_size(path, sum(part.file_size for part in zipfile.ZipFile(file).infolist()))
             # They are about styles and validation rules, which are not read.
             warnings.simplefilter("ignore", UserWarning)
             for sheet in load_workbook(file, read_only=True, data_only=True).worksheets:
                 if sheet.sheet_state == "visible":
                     # Some programs record a wrong extent, which would cut the table short.
                     sheet.reset_dimensions()
-                    grids[sheet.title] = [[_shown(cell) for cell in row] for row in islice(sheet.rows, MAX_ROWS + 1)]
-    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError, OSError) as error:
+                    grids[sheet.title] = [[_shown(cell) for cell in row] for row in islice(sheet.rows, MAX_ROWS)]
+    except InputError:
+        raise
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, SyntaxError, OSError) as error:
         raise InputError(f"{path} cannot be opened as a workbook ({error}); save it again as .xlsx") from error
     return grids
 
