@@ -10,7 +10,7 @@ class Audit(Section):
 
     copies: bool = True
     """Look for the same audio in another encoding. Files with the same bytes are always found."""
-    landmarks: int = Field(3000, ge=10)
-    """The most recordings that a kernel is built on; memory grows with its square. Smaller catalogues are exact."""
+    references: int = Field(3000, ge=10)
+    """The most labelled recordings that labels are judged against. Memory grows with its square."""
     queue: int = Field(200, ge=0)
     """How many unlabelled recordings to propose for labelling."""

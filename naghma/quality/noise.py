@@ -1,0 +1,80 @@
+"""How labels go wrong, learnt from class probabilities that did not see them.
+
+`probabilities` are (recordings, classes), with two classes or more, and `labels` (recordings,) class numbers. A *noise
+matrix* is (classes, classes): the chance that a recording of the row's class is given the column's label.
+"""
+
+import numpy as np
+from scipy.special import gammaln, softmax
+
+# Before any evidence, one label in twenty is thought wrong, as firmly as if twenty had been checked.
+PRIOR_RATE = 0.05
+_PRIOR_LABELS = 20
+# How firmly errors may be thought to fall evenly on the other classes, counted in errors a class.
+_EVENNESS = 2.0 ** np.arange(10)
+_ITERATIONS = 20
+
+
+def noise_matrix(counts: np.ndarray, rate: float) -> np.ndarray:
+    """The noise in which a share `rate` of labels is wrong, in the ways that (true, given) `counts` show.
+
+    The counts are smoothed towards even errors by the Dirichlet prior under which they are likeliest.
+    """
+    others = 1 - np.eye(len(counts))
+    errors, even = counts * others, others / (len(others) - 1)
+    seen, totals = errors[errors > 1e-3], errors.sum(axis=1)
+
+    def evidence(firmness: float) -> float:
+        each = firmness / (len(others) - 1)
+        return (gammaln(seen + each) - gammaln(each)).sum() - (gammaln(totals + firmness) - gammaln(firmness)).sum()
+
+    errors += max(_EVENNESS, key=evidence) * even
+    return (1 - rate) * (1 - others) + rate * errors / errors.sum(axis=1, keepdims=True)
+
+
+def confusions(truth: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """(true, given) counts, from (recordings, classes) probabilities of the true class."""
+    counts = np.zeros((truth.shape[1],) * 2)
+    np.add.at(counts.T, labels, truth)
+    return counts
+
+
+def posterior(probabilities: np.ndarray, likelihood: np.ndarray) -> np.ndarray:
+    """Each recording's true class, given both its sound and its label. `likelihood` is `noise.T[labels]`."""
+    joint = probabilities * likelihood
+    return joint / joint.sum(axis=1, keepdims=True)
+
+
+def fit_noise(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The noise matrix that explains the labels best, by expectation-maximisation.
+
+    All classes share one rate, so a class that is merely hard to hear is not declared wrong wholesale. Where its
+    errors go is each class's own: a catalogue that keeps calling a tar a setar has that mistake looked for.
+    """
+    noise = noise_matrix(confusions(probabilities, labels), PRIOR_RATE)
+    for _ in range(_ITERATIONS):
+        counts = confusions(posterior(probabilities, noise.T[labels]), labels)
+        wrong = counts.sum() - counts.trace()
+        noise = noise_matrix(counts, min((wrong + PRIOR_RATE * _PRIOR_LABELS) / (len(labels) + _PRIOR_LABELS), 0.5))
+    return noise
+
+
+def count_wrong(
+    probabilities: np.ndarray, labels: np.ndarray, noise: np.ndarray, counted: np.ndarray
+) -> tuple[float, float]:
+    """The mean and standard deviation of how many `counted` labels are wrong, with doubt about the rate itself."""
+    fitted = 1 - noise[0, 0]
+    if_right = probabilities[np.arange(len(labels)), labels]
+    if_wrong = (probabilities * (noise - np.diag(np.diag(noise))).T[labels]).sum(axis=1) / fitted
+    log_weights, means, variances = [], [], []
+    reach = 6 / np.sqrt(len(labels))
+    for rate in np.linspace(max(fitted - reach, 0), min(fitted + reach, 0.5), 202)[1:-1]:
+        either = (1 - rate) * if_right + rate * if_wrong
+        wrong = counted * rate * if_wrong / either
+        prior = (_PRIOR_LABELS * PRIOR_RATE - 1) * np.log(rate) + _PRIOR_LABELS * (1 - PRIOR_RATE) * np.log1p(-rate)
+        log_weights.append(np.log(either).sum() + prior)
+        means.append(wrong.sum())
+        variances.append(wrong @ (1 - wrong))
+    weights = softmax(log_weights)
+    mean = weights @ means
+    return float(mean), float(np.sqrt(weights @ (variances + (means - mean) ** 2)))
