@@ -47,10 +47,11 @@ def speech_scores(samples: np.ndarray) -> np.ndarray:
     seconds = -(-len(samples) // SPEECH_RATE)
     if len(samples) < SPEECH_RATE:
         return np.zeros(seconds, np.float32)
-    voice = voice_probabilities(samples)
+    # Only what lies above even odds counts: the network wavers over staccato reeds, and is sure of speech.
+    voice = np.maximum(2 * voice_probabilities(samples) - 1, 0)
     scores = by_second(voice, seconds)
     if scores.max() >= _LEAST_SCORE:
-        scores = by_second(voice * (1 - _singing(samples, voice > 0.5)), seconds)
+        scores = by_second(voice * (1 - _singing(samples, voice > 0)), seconds)
     return scores
 
 
