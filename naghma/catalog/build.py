@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.cluster.hierarchy import DisjointSet
 
-from naghma.catalog.corrections import CORRECTIONS, EXCLUDED, Correction
+from naghma.catalog.corrections import CORRECTIONS, EXCLUDED, Correction, spelt_out
 from naghma.catalog.keys import content_keys
 from naghma.catalog.records import LISTING, SKIPPED, SPANS, Catalog, leading_labels, with_columns
 from naghma.catalog.replay import corrections_by_recording, replay
@@ -38,6 +38,7 @@ def build_catalog(
     """
     table = with_columns(listing, LISTING).sort_values("file", ignore_index=True)
     spans = with_columns(spans, SPANS)
+    table["label"] = table["label"].map(spelt_out)
     table["label"] = _leading(table, spans)
     _check(table, spans)
     root = root.resolve()
@@ -54,8 +55,7 @@ def build_catalog(
     table, spans = _corrected(table, spans, decided, corrections, settings)
     excluded = (table["label"] == EXCLUDED) | (table["truth"] == EXCLUDED)
     for file in table.loc[excluded, "file"].tolist():
-        last = decided[file][-1]
-        reasons[file] = f"excluded by row {last.row} of the corrections" + (f": {last.reason}" if last.reason else "")
+        reasons[file] = _why_excluded(decided.get(file, []))
     table = table[~excluded]
 
     if settings.commonest_classes:
@@ -160,6 +160,12 @@ def _corrected(
     spans = spans.assign(label=timed)[(timed != "") & ~spans["file"].isin(gone)]
     table = table.assign(label=list(labels.values()), truth=list(truths.values()))
     return table.assign(label=_leading(table, spans)), spans
+
+
+def _why_excluded(rows: list[Correction]) -> str:
+    if not rows:
+        return "its label marks it as excluded"
+    return f"excluded by row {rows[-1].row} of the corrections: {rows[-1].reason}".removesuffix(": ")
 
 
 def _with_others(table: pd.DataFrame, spans: pd.DataFrame, count: int) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -70,6 +70,11 @@ CORRECTIONS: dict[str, str | float] = {field.name: "" for field in fields(Correc
 """The columns of `Catalog.corrections`."""
 
 
+def spelt_out(label: str) -> str:
+    """`EXCLUDED` for each way of typing it, and any other label as it is."""
+    return EXCLUDED if label.casefold().strip("()") in ("exclude", "excluded") else label
+
+
 def read_corrections(path: Path) -> list[Correction]:
     """Every row of the file, in order. A file that is absent or empty has none."""
     sheet = _sheet(path)
@@ -144,9 +149,7 @@ def _correction(path: Path, row: int, cells: dict[str, str]) -> Correction:
         raise row_error(path, row, f"format '{typed}' {error}; leave it empty") from error
     if version > FORMAT:
         raise row_error(path, row, f"it is of format {typed}, and this release reads format {FORMAT}; upgrade naghma")
-    for name in _LABELS:
-        if values[name].casefold().strip("()") in ("exclude", "excluded"):
-            values[name] = EXCLUDED
+    values |= {name: spelt_out(values[name]) for name in _LABELS}
     values["queue"] = values["queue"].casefold()
     if values["queue"] not in ("", UNDO, *QUEUES):
         raise row_error(path, row, f"the queue '{values['queue']}' is none of {', '.join(QUEUES)} and {UNDO}")

@@ -1,5 +1,6 @@
 """Content keys, remembered in the store so that an unchanged recording is read only once."""
 
+import os
 import sqlite3
 import stat
 from collections.abc import Iterator, Mapping
@@ -30,7 +31,10 @@ def content_keys(paths: Mapping[str, Path]) -> tuple[dict[str, str], dict[str, s
             except OSError as error:
                 reasons[file] = _reason(error)
                 continue
-            if stat.S_ISREG(status.st_mode) and not status.st_size:
+            if not stat.S_ISREG(status.st_mode):
+                reasons[file] = "it is a folder that cannot be opened, or not an ordinary file"
+                continue
+            if not status.st_size:
                 reasons[file] = "it is an empty file"
                 continue
             identity = (bytes(path), file, status.st_size, status.st_mtime_ns)
@@ -61,8 +65,8 @@ def content_keys(paths: Mapping[str, Path]) -> tuple[dict[str, str], dict[str, s
 def former_keys(file: str) -> set[str]:
     """The keys of the recordings that have been seen under the name `file` and are no longer where they were."""
     with _memory() as memory:
-        seen = memory.execute("SELECT CAST(path AS BLOB), key FROM keys WHERE file = ?", (file,)).fetchall()
-    return {key for path, key in seen if not Path(path.decode(errors="surrogateescape")).exists()}
+        seen = memory.execute("SELECT path, key FROM keys WHERE file = ?", (file,)).fetchall()
+    return {key for path, key in seen if not os.path.lexists(path)}
 
 
 @contextmanager

@@ -166,7 +166,8 @@ def _rows(sheet: Sheet, *, file: str = "") -> Iterator[LabelRow]:
     """Check each row. `file` names the recording where the table does not."""
     path = sheet.path
     times = [text for _, cells in sheet.rows for text in (cells["start_s"], cells["end_s"]) if text]
-    if times and all(re.fullmatch(r"\d\d:\d\d:00", text) for text in times):
+    # LibreOffice saves a typed 1:30 as 01:30:00.
+    if times and all(re.fullmatch(r"\d+:\d\d:00", text) for text in times):
         logger.warning("%s: times such as %s are read as hours:minutes:seconds", path, times[-1])
     # Spreadsheets part cells with semicolons exactly where the comma is the decimal mark.
     mark = decimal_mark(times + [cells["tonic_hz"] for _, cells in sheet.rows]) or "," * (sheet.delimiter == ";")

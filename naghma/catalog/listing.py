@@ -68,7 +68,8 @@ def _text(path: Path) -> str:
 
 
 def _by_recording(rows: list[LabelRow], names: Names) -> dict[str, list[LabelRow]]:
-    matched, lost = defaultdict(list), []
+    matched: dict[str, list[LabelRow]] = defaultdict(list)
+    lost: list[LabelRow] = []
     for row in rows:
         found = names.find(row.file)
         if len(found) > 1:

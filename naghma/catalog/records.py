@@ -13,7 +13,7 @@ import pandas as pd
 
 from naghma.store import atomic_folder
 
-LISTING = {
+LISTING: dict[str, str | float] = {
     "file": "",
     # Where the bytes are: absolute, or relative to the folder that holds the listing.
     "path": "",
@@ -29,7 +29,7 @@ LISTING = {
 }
 """The columns of a listing, which is what every source yields, and the value of each when it is not known."""
 
-SPANS = {"file": "", "start_s": np.nan, "end_s": np.nan, "label": ""}
+SPANS: dict[str, str | float] = {"file": "", "start_s": np.nan, "end_s": np.nan, "label": ""}
 """Labels that hold for part of a recording."""
 
 SKIPPED = {"file": "", "reason": ""}

@@ -100,11 +100,14 @@ def _walk(archive: Path) -> Iterator[tuple[str, Path]]:
                 continue
             name, path = prefix + entry.name, folder / entry.name
             if entry.is_symlink():
-                if path.is_dir():
+                # Path's own tests raise where the target may not be looked at.
+                if os.path.isdir(path):  # noqa: PTH112
                     # Last, so that a folder with two names is known by its own.
                     folders.append((f"{name}/", path))
                 else:
-                    yield (name if path.exists() or path.suffix.lower() in MEDIA else f"{name}/"), path
+                    # A broken link of no known kind may have been a whole disk of recordings.
+                    known = os.path.exists(path) or path.suffix.lower() in MEDIA  # noqa: PTH110
+                    yield (name if known else f"{name}/"), path
             elif entry.is_dir():
                 folders.appendleft((f"{name}/", path))
             elif entry.is_file():

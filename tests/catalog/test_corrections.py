@@ -191,6 +191,14 @@ def test_a_retagged_or_deleted_recording(build, archive, path, caplog):
         build()
 
 
+def test_the_label_table_may_take_in_an_exclusion(build):
+    catalog, _ = build("a.wav,tar,(excluded)\n", "file,label\na.wav,Excluded\nb.wav,exclude\n")
+    assert catalog.skipped["reason"].tolist() == [
+        "excluded by row 2 of the corrections",
+        "its label marks it as excluded",
+    ]
+
+
 def test_timed_labels_are_corrected_by_label(build):
     table = "file,label,start,end\na.wav,tar,0,5\na.wav,ney,5,9\na.wav,oud,9,12\nb.wav,tar,0,5\nb.wav,ney,5,6\n"
     catalog, _ = built = build("a.wav,oud,ney\nb.wav,tar,(excluded)\n", table)

@@ -161,6 +161,11 @@ def test_an_unlabelled_row_that_matches_nothing_is_a_warning(read, caplog):
     assert "row 6: no recording is named 'Total'" in caplog.text
 
 
+def test_times_that_a_spreadsheet_may_have_stretched_are_pointed_out(read, caplog):
+    assert read(TIMED + "c.flac,tar,00:10:00,01:30:00\n")[1]["end_s"].tolist() == [5400]
+    assert "01:30:00 are read as hours:minutes:seconds" in caplog.text
+
+
 def test_our_own_guesses_are_not_taken_as_given(read, caplog):
     header = "file,label,confidence,status,duration_s,tonic_hz\n"
     listing, _ = read(header + "c.flac,tar,1,given,3,\nx/1.wav,ney,0.9,sure,3,200\ny/1.wav,ney,0.2,unsure,3,\n")
