@@ -48,7 +48,7 @@ class Decisions:
     def record(self, file: str, *, seen: str, label: str, **details: str) -> None:
         """Put a decision on disk. `seen` is the label that the person was looking at; `details` are other columns."""
         if seen != self.label(file):
-            raise InputError(f"{file} was changed elsewhere while you listened; look at it again")
+            raise InputError(f"{file} was changed elsewhere while you listened; reload the page to see how")
         self.append(Correction(file, seen, label, key=self._keys[file], row=0, **details))
 
     def append(self, correction: Correction) -> None:

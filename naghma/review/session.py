@@ -49,6 +49,7 @@ class Session:
         self._order = {name: queue["file"].tolist() for name, queue in self._queues.items()}
         self._places = {name: {file: at for at, file in enumerate(files)} for name, files in self._order.items()}
         self._applied = set(catalog.corrections["file"].tolist())
+        self._doubted = set(audit.suspects.loc[audit.suspects["score"] > 0.5, "file"].tolist())
         self.decisions = Decisions(catalog, workspace.corrections)
         self.decisions.refresh()
 
@@ -66,7 +67,6 @@ class Session:
             position = next((at for at in range(after + 1, len(files)) if files[at] not in latest), len(files))
         position = int(np.clip(position, 0, len(files)))
         first = max(min(position - 3, len(files) - _LISTED), 0)
-        labels = self._labels()
         return {
             "name": self._workspace.name,
             "corrections": str(self.decisions.path),
@@ -80,7 +80,7 @@ class Session:
             "queue": queue,
             "position": position,
             "listed": [self._entry(queue, at) for at in range(first, min(first + _LISTED, len(files)))],
-            "item": self._item(queue, position, labels) if position < len(files) else None,
+            "item": self._item(queue, position) if position < len(files) else None,
         }
 
     def decide(self, queue: str, position: int, *, seen: str, label: str | None, note: str) -> dict[str, Any]:
@@ -108,8 +108,10 @@ class Session:
         return self.view(queue, self._places[queue].get(last.file)) | {"undone": last.file}
 
     def _labels(self) -> np.ndarray:
-        """(recordings,) labels as things stand; empty for the unlabelled and the excluded."""
+        """(recordings,) labels to compare by, as things stand; empty for the unlabelled, excluded or still doubted."""
         labels = self._given.copy()
+        # The nearest "ney" to a mislabelled tar would otherwise be another mislabelled tar.
+        labels[[self._rows[file] for file in self._doubted]] = ""
         for file in (self._applied | self.decisions.latest.keys()) & self._rows.keys():
             labels[self._rows[file]] = self.decisions.label(file).removesuffix(EXCLUDED)
         return labels
@@ -136,8 +138,8 @@ class Session:
             "decided": decision and {"who": decision.who, "old_label": decision.old_label},
         }
 
-    def _item(self, queue: str, position: int, labels: np.ndarray) -> dict[str, Any]:
-        entry = self._entry(queue, position)
+    def _item(self, queue: str, position: int) -> dict[str, Any]:
+        entry, labels = self._entry(queue, position), self._labels()
         row = self._rows[entry["file"]]
         views = label_free(self._labelling.views)
         likeness = np.mean([view @ view[row] for view in views], axis=0)
@@ -148,7 +150,7 @@ class Session:
         scores = self._labelling.scores["propagation"][row]
         by_score = [self._labelling.classes[column] for column in np.argsort(-scores) if scores[column] > 0.01]
         ranked = [entry["guess"], *([] if self._given[row] else by_score), *by_likeness, *self._classes()]
-        current = labels[row] or entry["guess"]
+        current = entry["label"].removesuffix(EXCLUDED) or entry["guess"]
         options = [name for name in dict.fromkeys(ranked) if name not in ("", current)][:_OPTIONS]
 
         # Two of the label in question and two of its chief rival, since those are what the ear must choose between.
