@@ -1,5 +1,6 @@
 """Any Zenodo record that keeps its recordings in a folder for each class."""
 
+import re
 from collections.abc import Callable, Sequence
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
@@ -16,17 +17,22 @@ _PARTS = {
     **dict.fromkeys(["dev", "val", "valid", "validation"], "dev"),
     **dict.fromkeys(["test", "testing"], "test"),
 }
+# Passing over one of these would leave a dataset half filled.
+_UNOPENED = re.compile(r"\.(rar|7z|z\d\d|\d{3}|part|crdownload)$", re.IGNORECASE)
 
 
 def record_members(record: int, request: Request, endings: Sequence[str]) -> dict[str, Path]:
     """The members of a whole record that have one of `endings`. There is at least one."""
     offered = record_files(record, request)
+    for file in offered:
+        if _UNOPENED.search(file.key):
+            raise InputError(
+                f"{file.key} is not a whole zip or tar; unpack record {record} by hand, "
+                f"and put only what it holds in {request.by_hand / str(record)}"
+            )
     files = members(offered, request, endings=endings)
     if not files:
-        raise InputError(
-            f"no recordings were found in record {record} ({', '.join(file.key for file in offered[:5])}). "
-            f"Only zip and tar are unpacked: unpack others by hand into {request.by_hand / str(record)}"
-        )
+        raise InputError(f"no recordings are in record {record} ({', '.join(file.key for file in offered[:5])})")
     return files
 
 

@@ -65,6 +65,7 @@ def record_files(record: int, request: Request) -> list[RecordFile]:
     """
     folder = request.by_hand / str(record)
     if own := sorted(path for path in folder.rglob("[!.]*") if path.is_file()):
+        logger.info("Taking the %d files in %s for the whole of Zenodo record %d", len(own), folder, record)
         return [RecordFile(record, path.relative_to(folder).as_posix(), _md5(path)) for path in track(own, "Checking")]
     saved = store_folder("records") / f"{record}.json"
     if not saved.exists():

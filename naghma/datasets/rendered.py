@@ -13,9 +13,10 @@ _DEMO = Path(__file__).with_name("demo")
 
 
 def read(name: str, request: Request) -> Contents:
-    options = {"seed": request.source.seed, "per_class": request.source.per_class}
-    recipe = [content_key(path) for path in sorted(_DEMO.rglob("*.*")) if "__pycache__" not in path.parts]
-    folder = made_once(store_folder("demos") / value_key(name, options, recipe), partial(_render, name, **options))
+    seed, per_class = request.source.seed, request.source.per_class
+    recipe = [content_key(path) for path in sorted(_DEMO.rglob("*")) if path.suffix in (".py", ".flac")]
+    folder = store_folder("demos") / value_key(name, seed, per_class, recipe)
+    made_once(folder, partial(_render, name, seed=seed, per_class=per_class))
     listing = load_table(folder, "listing")
     return Contents(listing.assign(path=[str(folder / path) for path in listing.path]))
 

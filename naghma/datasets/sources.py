@@ -55,3 +55,5 @@ def read_source(request: Request) -> Contents:
         return adapt(choose(contents, limits), source)
     except NaghmaError as error:
         raise type(error)(f"{source.called}: {error}") from error
+    except (LookupError, ValueError, OSError) as error:
+        raise InputError(f"{source.called}: it cannot be read in the expected layout ({error!r})") from error

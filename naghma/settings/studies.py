@@ -54,9 +54,9 @@ class Fetch(Section):
 
     downloads: str = "data/downloads"
     """A folder of files downloaded by hand, under their Zenodo names. They are checked and used where they lie."""
-    retries: int = Field(4, ge=0)
+    retries: int = Field(default=4, ge=0)
     """Further attempts after a download breaks off, arrives damaged or is turned away by the rate limit."""
-    pause_s: float = Field(10.0, ge=0)
+    pause_s: float = Field(default=10.0, ge=0)
     """Wait before the first retry. It doubles with each one."""
 
 
@@ -65,7 +65,7 @@ class Source(Section):
 
     name: SourceName
     """Which dataset this is; `archive` is a folder of your own."""
-    alias: str = Field("", pattern=r"^[\w-]*$")
+    alias: str = Field(default="", pattern=r"^[\w-]*$")
     """What the tables call this source, if not its name. Needed when a study has two of a kind."""
     role: Literal["own", "train", "test", "unlabelled"] = "own"
     """`own` keeps the dataset's split; `train` and `test` put all of it on one side; `unlabelled` hides its labels."""
@@ -77,7 +77,7 @@ class Source(Section):
     """Keep only these classes, as the source names them. Empty keeps all."""
     class_map: dict[str, str] = Field(default_factory=dict)
     """New names for classes, so that several sources share one vocabulary."""
-    per_class: int = Field(0, ge=0)
+    per_class: int = Field(default=0, ge=0)
     """At most this many recordings of a class in each part; for a demo, how many are rendered. 0 sets no limit."""
     folder: str = ""
     """Where a supplied source is, absolute or relative to the project. By default `data/supplied/<name>`."""
@@ -85,9 +85,9 @@ class Source(Section):
     """An archive's label table (without one, subfolders name the classes), or PIM's `Metadata.csv`."""
     truth: str = ""
     """An archive's checked labels (`file,label`), which only evaluation sees."""
-    record: int = Field(0, ge=0)
+    record: int = Field(default=0, ge=0)
     """For `zenodo`: the number of a record that is laid out as class folders."""
-    seed: int = Field(0, ge=0)
+    seed: int = Field(default=0, ge=0)
     """For a demo: which recordings are rendered. It is apart from the run's seed, so that runs share their data."""
     group_pattern: str = ""
     """A regular expression whose one group finds the performer in a file's name."""
