@@ -27,7 +27,7 @@ def chroma(samples: np.ndarray) -> np.ndarray:
 def chroma_from_spectrogram(log_magnitude: np.ndarray) -> np.ndarray:
     """The chromagram of a (bins, frames) spectrogram in decibels, whose bins run evenly from 0 Hz to 5 kHz."""
     # Each frame is scaled to its own peak in the end, so doing it first costs nothing and cannot overflow.
-    power = 10 ** ((log_magnitude - log_magnitude.max(axis=0)).T / 10)
+    power = 10 ** ((log_magnitude - log_magnitude.max(axis=0)).T.astype(np.float32) / 10)
     return _fold(power, round(SAMPLE_RATE * len(log_magnitude) / _CEILING_HZ))
 
 

@@ -18,6 +18,10 @@ BINS = 120
 _MEDIAN_FRAMES = 7
 # A tonic lies in the octave that starts this many bins below the median pitch.
 _TONIC_BELOW = 100
+_STEADY_BINS = 3
+_NEW_NOTE_BINS = 6
+# A melody this short is taken for an excerpt, and one this long for a whole performance.
+_EXCERPT_S = (20, 50)
 
 
 @dataclass(frozen=True)
@@ -45,8 +49,36 @@ class Melody:
 
     def during(self, start_s: float, end_s: float) -> "Melody":
         """The part between two times, with the same reference."""
-        part = slice(*np.searchsorted(self.frames, [start_s * PITCH_RATE, end_s * PITCH_RATE]))
-        return Melody(self.steps[part], self.frames[part], self.reference_hz)
+        return self.part(slice(*np.searchsorted(self.frames, [start_s * PITCH_RATE, end_s * PITCH_RATE])))
+
+    def part(self, which: slice | np.ndarray) -> "Melody":
+        """Some of the voiced frames, with the same reference."""
+        return Melody(self.steps[which], self.frames[which], self.reference_hz)
+
+    def above(self, tonic: int) -> "Melody":
+        """The same melody with bin 0 on its tonic."""
+        return Melody(self.steps - _step_of(tonic), self.frames, self.tonic_hz(tonic))
+
+    def notes(self) -> "Melody":
+        """One frame for each note on which the melody rests, however long."""
+        steady = 2 + np.flatnonzero(np.abs(self.steps[4:] - self.steps[:-4]) < _STEADY_BINS)
+        if not len(steady):
+            return self.part(steady)
+        starts = np.flatnonzero(np.abs(np.diff(self.steps[steady], prepend=np.inf)) > _NEW_NOTE_BINS)
+        means = np.add.reduceat(self.steps[steady], starts) / np.diff(starts, append=len(steady))
+        return Melody(np.rint(means).astype(int), self.frames[steady[starts]], self.reference_hz)
+
+    def opening(self, length: float) -> np.ndarray:
+        """(voiced frames,) weights that fall by a factor of e every `length` frames from the start.
+
+        A short melody is likely to be an excerpt, whose ends mean nothing, so there the weights are nearly even.
+        """
+        evenness = np.interp(len(self) / PITCH_RATE, _EXCERPT_S, [2.0, 0.0])
+        return evenness + np.exp(np.maximum(-np.arange(len(self)) / length, -30))
+
+    def close(self, length: float) -> np.ndarray:
+        """As `opening`, from the end."""
+        return self.opening(length)[::-1]
 
     def bin_of(self, hz: float) -> int:
         """The pitch class of a frequency."""
@@ -54,28 +86,22 @@ class Melody:
 
     def tonic_hz(self, tonic: int) -> float:
         """A tonic's frequency, in the octave where the melody most likely rests on it."""
-        return self.reference_hz * 2 ** (((tonic + _TONIC_BELOW) % BINS - _TONIC_BELOW) / BINS)
+        return self.reference_hz * 2 ** (_step_of(tonic) / BINS)
 
     def histogram(self, weights: np.ndarray | None = None) -> np.ndarray:
         """(BINS,) frames in each pitch class, or the sum of their `weights`."""
         return np.bincount(self.steps % BINS, weights, BINS).astype(np.float32)
 
-    def surface(self, delay_s: float, weights: np.ndarray | None = None) -> np.ndarray:
+    def surface(self, delay: int, weights: np.ndarray | None = None) -> np.ndarray:
         """The time-delayed surface (Gulati et al., 2016) as (intervals, pitch classes), both of `BINS` bins.
 
-        It counts how often a pitch class is followed, `delay_s` later, by the pitch that lies an interval above it.
+        It counts how often a pitch class is followed, `delay` frames later, by the pitch an interval above it.
         In this form a transposition turns only the last axis, as it does a histogram's.
         """
-        delay = round(delay_s * PITCH_RATE)
         first, second = self.steps[:-delay], self.steps[delay:]
         cells = (second - first) % BINS * BINS + first % BINS
         counts = np.bincount(cells, None if weights is None else weights[:-delay], BINS * BINS)
         return counts.reshape(BINS, BINS).astype(np.float32)
-
-
-def fading(count: int, length: float) -> np.ndarray:
-    """(count,) weights that start at 1 and fall by a factor of e every `length` steps."""
-    return np.exp(np.maximum(-np.arange(count) / length, -30))
 
 
 @cache
@@ -85,3 +111,12 @@ def blur(bins: int, cents: float) -> np.ndarray:
     weights = np.exp(-0.5 * (octaves * 1200 / cents) ** 2)
     # Far tails would become denormal numbers, which are slow.
     return np.where(weights > 1e-6, weights, 0).astype(np.float32)
+
+
+def unit(values: np.ndarray, axis: int | None = None) -> np.ndarray:
+    """`values` scaled to length 1, as a whole or along an axis. Zeros stay zeros."""
+    return values / np.maximum(np.linalg.norm(values, axis=axis, keepdims=True), 1e-12)
+
+
+def _step_of(tonic: int) -> int:
+    return (tonic + _TONIC_BELOW) % BINS - _TONIC_BELOW

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
+from scipy.ndimage import binary_opening
 
 from naghma.errors import AudioError
 
@@ -32,8 +33,10 @@ _DRONE_QUANTILE = 0.3
 # Some of what is steady stays, so that a note held through a whole block is still heard.
 _DRONE_KEPT = 0.03
 _LEAP_COST = 0.5
-_VOICED_SALIENCE = 0.17
-_VOICED_LEVEL = 0.1
+_VOICED_SALIENCE = 0.15
+_VOICED_OVER_DRONE = 0.3
+_VOICED_LEVELS = (0.01, 0.15)
+_SHORTEST_FRAMES = 3
 
 _LONGEST_S = 48 * 3600
 _SEPARATORS = bytes.maketrans(b",;", b"  ")
@@ -56,9 +59,13 @@ def track_pitch(samples: np.ndarray) -> np.ndarray:
     levels = np.linalg.norm(roots, axis=1)
     steps, salience = _peaks(roots @ _combs() / np.maximum(levels, 1e-12)[:, None])
 
-    loudness = levels / max(np.quantile(levels, 0.9), 1e-12)
+    loud = max(np.quantile(levels, 0.9), 1e-12)
+    loudness = levels / loud
     path = np.arange(frames), _smoothest_path(steps, salience * np.minimum(loudness, 1)[:, None])
-    voiced = (salience[path] > _VOICED_SALIENCE) & (loudness**2 > _VOICED_LEVEL)
+    # What is left of a drone is faint but well pitched, so the louder the drone, the louder a note must be.
+    faintest = np.clip(_VOICED_OVER_DRONE * steady.sum() / loud**2, *_VOICED_LEVELS)
+    voiced = (salience[path] > _VOICED_SALIENCE) & (loudness**2 > faintest)
+    voiced = binary_opening(voiced, np.ones(_SHORTEST_FRAMES))
     return np.where(voiced, _LOWEST_HZ * 2 ** (steps[path] * _STEP_CENTS / 1200), 0).astype(np.float32)
 
 
@@ -88,7 +95,7 @@ def read_pitch_track(path: Path) -> np.ndarray:
     grid = np.arange(int(seconds[-1] * PITCH_RATE) + 1) / PITCH_RATE
     nearest = np.rint(np.interp(grid, seconds, np.arange(len(seconds)))).astype(int)
     voiced = (hz > 0) & (hz < SAMPLE_RATE)
-    return np.where(voiced[nearest] & (np.abs(seconds[nearest] - grid) < hop), hz[nearest], 0).astype(np.float32)
+    return np.where(voiced[nearest] & (np.abs(seconds[nearest] - grid) < 0.8 * hop), hz[nearest], 0).astype(np.float32)
 
 
 def spectrogram(samples: np.ndarray, *, window: int, hop: int, size: int) -> np.ndarray:
@@ -104,7 +111,7 @@ def parabolic_offset(before: np.ndarray, peak: np.ndarray, after: np.ndarray) ->
 
 @cache
 def _combs() -> np.ndarray:
-    """(bins, steps) unit-length combs: teeth on each pitch's harmonics, and troughs that count against what lies between.
+    """(bins, steps) unit-length combs: teeth on each pitch's harmonics, with troughs between them.
 
     The troughs rule out the octave above, and the fading teeth the octave below (after Camacho and Harris, 2008).
     """

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.ndimage import median_filter
 
-from naghma.features.melody import BINS, Melody, blur, fading
+from naghma.features.melody import BINS, Melody, blur
 from naghma.features.pitch import PITCH_RATE, SAMPLE_RATE, parabolic_offset, spectrogram
 
 DRONE_BINS = BINS
@@ -35,27 +35,25 @@ def measure_drone(samples: np.ndarray) -> np.ndarray:
 
 
 def melody_cue(melody: Melody) -> np.ndarray:
-    """(BINS,) how likely each pitch class is to be the tonic: much sung, with its fifth or fourth, and closed on.
-
-    The close counts for less in a short recording, which is likely to be an excerpt.
-    """
+    """(BINS,) how likely each pitch class is to be the tonic: much sung, with its fifth or fourth, and closed on."""
     sung = _to_peak(melody.histogram() @ blur(BINS, 15))
-    close = _to_peak(melody.histogram(fading(len(melody), 1.5 * PITCH_RATE)[::-1]) @ blur(BINS, 15))
-    doubt = np.interp(len(melody) / PITCH_RATE, [30, 90], [1.0, 0.1])
-    cue = (sung + 1e-4) * (close + doubt) * np.sqrt(np.roll(sung, -_FIFTH) + 0.5 * np.roll(sung, -_FOURTH) + 0.3)
+    close = _to_peak(melody.histogram(melody.close(1.5 * PITCH_RATE)) @ blur(BINS, 15))
+    cue = (sung + 1e-4) * (close + 0.1) * np.sqrt(np.roll(sung, -_FIFTH) + 0.5 * np.roll(sung, -_FOURTH) + 0.3)
     return cue / cue.sum()
 
 
 def drone_cue(melody: Melody, drone: np.ndarray) -> np.ndarray:
     """(BINS,) the factor, at most 1, by which a drone favours each pitch class. Without a drone, all are 1.
 
-    `drone` holds `measure_drone`'s row for each block. A drone sounds the tonic and, less strongly, its fifth.
+    `drone` holds `measure_drone`'s row for each block. A drone sounds the tonic and its fifth, either of which may
+    be the louder.
     """
     if not len(drone):
         return np.ones(BINS, np.float32)
     steady = np.roll(drone.mean(axis=0), melody.bin_of(_DRONE_ORIGIN_HZ)) @ blur(BINS, 15)
-    support = steady * (steady + np.roll(steady, -_FIFTH))
-    return _to_peak(support + 0.001 * support.max() + _DRONE_FAINT**2) ** 2
+    roots = np.sqrt(steady)
+    support = roots * (roots + 2 * np.roll(roots, -_FIFTH))
+    return _to_peak(support + 0.05 * support.max() + _DRONE_FAINT) ** 4
 
 
 def estimate_tonic(pitch_hz: np.ndarray, drone: np.ndarray | None = None) -> float:

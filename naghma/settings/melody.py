@@ -1,6 +1,6 @@
 """Parameters of the melody method."""
 
-from pydantic import Field, PositiveFloat
+from pydantic import Field
 
 from naghma.settings.base import Section
 
@@ -8,11 +8,11 @@ from naghma.settings.base import Section
 class Melody(Section):
     """How ragas, dastgahs and makams are described, and how their tonics are found."""
 
-    delays_s: list[PositiveFloat] = Field([0.16, 0.4, 1.0], min_length=1)
-    """The delays of the time-delayed pitch surfaces."""
-    phrase_s: float = Field(3.0, ge=0.5, le=30)
-    """How far to each side of a moment its phrase reaches."""
-    phrases: int = Field(800, ge=8)
+    delay_s: float = Field(0.4, ge=0.05, le=10)
+    """The delay of the time-delayed pitch surfaces."""
+    phrase_s: float = Field(4.0, ge=0.5, le=30)
+    """How far to each side of a moment a long phrase reaches."""
+    phrases: int = Field(600, ge=8)
     """How many of the archive's phrases serve as landmarks."""
     dimensions: int = Field(256, ge=2)
     """The length of a recording's embedding."""

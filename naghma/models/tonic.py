@@ -1,0 +1,155 @@
+"""Finding a tonic by comparison: similar recordings, each transposed to fit, say where their own tonics fall."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import fft
+from scipy.special import expit, softmax
+
+from naghma.features.melody import BINS, Melody, blur, unit
+from naghma.features.pitch import PITCH_RATE
+from naghma.features.tonic import drone_cue, melody_cue
+
+_HARMONICS = np.arange(1, 21)
+# Turning an outline by a bin multiplies each of its harmonics by a phase.
+_TURNS = np.exp(2j * np.pi * np.outer(_HARMONICS, np.arange(BINS)) / BINS).astype(np.complex64)
+_BATCH = 8
+
+_SHARPNESS = 20
+# A recording that is no more alike than this has no more say than the melody's own cue.
+_ALIKE = 0.7
+_LEAST_VOTE = 0.02
+# A given tonic is set aside where it leaves a melody this many times as far from its few nearest as another does.
+_DOUBT = 1.6
+_WITNESSES = 4
+# A distance that means nothing, however many times another it is.
+_SLACK = 0.03
+
+
+@dataclass(frozen=True)
+class Clues:
+    """What recordings say about their tonics, each by itself."""
+
+    outlines: np.ndarray
+    """(recordings, harmonics, channels) complex: the Fourier series, round the octave, of several distributions."""
+    melody: np.ndarray
+    """(recordings, BINS) `melody_cue`."""
+    drone: np.ndarray
+    """(recordings, BINS) `drone_cue`."""
+    given: np.ndarray
+    """(recordings,) the bin of the given tonic, or -1."""
+
+    @classmethod
+    def of(cls, melody: Melody, drone: np.ndarray, tonic_hz: float) -> "Clues":
+        """The clues of one melody, which is not empty. `tonic_hz` is NaN where none is given."""
+        given = -1 if np.isnan(tonic_hz) else melody.bin_of(tonic_hz)
+        return cls(_outline(melody)[None], melody_cue(melody)[None], drone_cue(melody, drone)[None], np.array([given]))
+
+    @classmethod
+    def joined(cls, parts: list["Clues"]) -> "Clues":
+        return cls(*(np.concatenate(arrays) for arrays in zip(*(vars(part).values() for part in parts), strict=True)))
+
+    def take(self, rows: np.ndarray) -> "Clues":
+        return Clues(*(array[rows] for array in vars(self).values()))
+
+    def own(self) -> np.ndarray:
+        """(recordings, BINS) the two cues together, as probabilities."""
+        both = self.melody * self.drone
+        return both / both.sum(axis=1, keepdims=True)
+
+
+@dataclass(frozen=True)
+class Matches:
+    """Each recording's most similar anchors, under whichever transposition suits each best."""
+
+    anchors: np.ndarray
+    """(recordings, neighbours) rows of the anchors."""
+    shifts: np.ndarray
+    """(recordings, neighbours) the recording's bin on which the anchor's bin 0 falls."""
+    weights: np.ndarray
+    """(recordings, neighbours) they sum to nearly 1 where any anchor is really alike, and to less where none is."""
+
+    @classmethod
+    def find(cls, outlines: np.ndarray, anchors: np.ndarray, *, neighbours: int, selves: np.ndarray) -> "Matches":
+        """Compare `outlines` with `anchors` in every key. `selves` is each one's own row among the anchors, or -1."""
+        theirs = np.ascontiguousarray(anchors.conj().transpose(1, 2, 0))
+        turns = np.concatenate([_TURNS.real, -_TURNS.imag])
+        found = []
+        for start in range(0, len(outlines), _BATCH):
+            rows = slice(start, start + _BATCH)
+            cross = np.ascontiguousarray(outlines[rows].transpose(1, 0, 2)) @ theirs
+            by_shift = np.concatenate([cross.real, cross.imag]).reshape(len(turns), -1).T @ turns
+            shifts = by_shift.argmax(axis=1)
+            likeness = by_shift[np.arange(len(shifts)), shifts].reshape(-1, len(anchors))
+            likeness[selves[rows, None] == np.arange(len(anchors))] = -np.inf
+            best = np.argsort(-likeness, axis=1)[:, :neighbours]
+            at = np.arange(len(best))[:, None], best
+            found.append((best, shifts.reshape(likeness.shape)[at], likeness[at]))
+        best, shifts, likeness = map(np.concatenate, zip(*found, strict=True))
+        weights = softmax(_SHARPNESS * np.pad(likeness, ((0, 0), (0, 1)), constant_values=_ALIKE), axis=1)
+        return cls(best, shifts, weights[:, :-1])
+
+    def take(self, rows: np.ndarray) -> "Matches":
+        return Matches(self.anchors[rows], self.shifts[rows], self.weights[rows])
+
+    def vote(self, beliefs: np.ndarray) -> np.ndarray:
+        """(recordings, BINS) the neighbours' beliefs about their tonics, (anchors, BINS), in each recording's key."""
+        votes = np.zeros((len(self.anchors), BINS))
+        for anchor, shift, weight in zip(self.anchors.T, self.shifts.T, self.weights.T, strict=True):
+            votes += weight[:, None] * beliefs[anchor[:, None], (np.arange(BINS) - shift[:, None]) % BINS]
+        return votes
+
+
+@dataclass(frozen=True)
+class TonicFinder:
+    """Recordings whose tonics are settled, against which any other is placed."""
+
+    anchors: np.ndarray
+    """(anchors, harmonics, channels) outlines with bin 0 on the tonic."""
+    neighbours: int
+    check_given: bool
+
+    def find(self, clues: Clues, selves: np.ndarray) -> np.ndarray:
+        """(recordings,) tonics. A given one stands unless it is checked and plainly wrong."""
+        matches = Matches.find(clues.outlines, self.anchors, neighbours=self.neighbours, selves=selves)
+        found = judge(clues, matches, certain(np.zeros(len(self.anchors), int))).argmax(axis=1)
+        stands = clues.given >= 0
+        if self.check_given and len(self.anchors) > _WITNESSES:
+            as_given, as_found = (self._distance(clues.outlines, tonics, selves) for tonics in (clues.given, found))
+            stands &= as_given < _DOUBT * as_found + _SLACK
+        return np.where(stands, clues.given, found)
+
+    def _distance(self, outlines: np.ndarray, tonics: np.ndarray, selves: np.ndarray) -> np.ndarray:
+        """(recordings,) the cosine distance to the nearest few anchors, tonic on tonic."""
+        ours, theirs = (a.reshape(len(a), -1).view(np.float32) for a in (turned(outlines, tonics), self.anchors))
+        likeness = np.where(selves[:, None] == np.arange(len(theirs)), -1, ours @ theirs.T)
+        return 1 - np.partition(likeness, -_WITNESSES, axis=1)[:, -_WITNESSES:].mean(axis=1)
+
+
+def judge(clues: Clues, matches: Matches, beliefs: np.ndarray) -> np.ndarray:
+    """(recordings, BINS) the probability of each tonic, from the neighbours' `beliefs` and the recording's own cues."""
+    votes = matches.vote(beliefs) + (1 - matches.weights.sum(axis=1, keepdims=True)) * clues.own()
+    odds = (votes + _LEAST_VOTE * votes.max(axis=1, keepdims=True)) * clues.drone * clues.melody**0.2
+    return odds / odds.sum(axis=1, keepdims=True)
+
+
+def certain(tonics: np.ndarray) -> np.ndarray:
+    """(recordings, BINS) the belief in known tonics, with room for a performer's intonation."""
+    return blur(BINS, 20)[tonics] / blur(BINS, 20)[0].sum()
+
+
+def turned(outlines: np.ndarray, tonics: np.ndarray) -> np.ndarray:
+    """`outlines` with bin 0 on their tonics."""
+    return outlines * _TURNS.T[tonics, :, None]
+
+
+def _outline(melody: Melody) -> np.ndarray:
+    """(harmonics, channels) of unit length. The product of two, summed over channels, compares them in every key."""
+    count = len(melody)
+    low = expit(-(melody.steps + 12) / 12)
+    weights = [None, low, melody.opening(0.15 * count), melody.close(0.05 * count), melody.close(1.5 * PITCH_RATE)]
+    histograms = np.array([melody.histogram(each) for each in weights]) @ blur(48, 15)
+    surface = blur(12, 40).T @ melody.surface(PITCH_RATE // 2) @ blur(48, 20)
+    series = fft.rfft(np.sqrt(np.concatenate([histograms, surface])))[:, _HARMONICS]
+    parts = [unit(series[: len(weights)], axis=1), np.sqrt(3) * unit(series[len(weights) :])]
+    return np.ascontiguousarray(unit(np.concatenate(parts)).T, np.complex64)
