@@ -4,15 +4,20 @@ Frames grow with a recording's length, so they are streamed to disk and read by 
 last: where they exist, the frames are whole.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file, save
 
 from naghma.store import atomic_file
 
-_ARRAYS = ("loudness_db", "speech", "pitch_hz", "heard", "pretrained")
+SILENT_DB = -85.0
+"""A slice at or below this level is silence, whatever else the recording holds."""
+
+
+def _empty() -> np.ndarray:
+    return np.empty(0, np.float32)
 
 
 @dataclass(frozen=True)
@@ -24,15 +29,20 @@ class Features:
     """(slices,) level against full scale."""
     speech: np.ndarray
     """(slices,) the speech filter's scores."""
-    pitch_hz: np.ndarray
-    """(pitch frames,) the leading melody at `PITCH_RATE` frames a second; 0 is unvoiced."""
-    heard: np.ndarray
-    """(heard,) the slices that the pretrained view heard, in order."""
-    pretrained: np.ndarray
-    """(heard, dimensions) the pretrained view of each."""
-    frames: np.ndarray | Path
-    """(frames, bins) bytes of a mel spectrogram or chromagram, or the file that holds them."""
     bins: int
+    frames: np.ndarray | Path = field(default_factory=_empty)
+    """(frames, bins) bytes of a mel spectrogram or chromagram, or the file that holds them."""
+    pitch_hz: np.ndarray = field(default_factory=_empty)
+    """(pitch frames,) the leading melody at `PITCH_RATE` frames a second; 0 is unvoiced."""
+    drone: np.ndarray = field(default_factory=_empty)
+    """(blocks, pitch classes) what sounds throughout each 30 s."""
+    heard: np.ndarray = field(default_factory=_empty)
+    """(heard,) the slices that the pretrained view heard, in order."""
+    pretrained: np.ndarray = field(default_factory=_empty)
+    """(heard, dimensions) the pretrained view of each."""
+
+    def with_frames(self, frames: np.ndarray) -> "Features":
+        return replace(self, frames=frames)
 
     def read_frames(self, start: int = 0, stop: int | None = None) -> np.ndarray:
         """Frames `start` to `stop` as (frames, bins) bytes; fewer where the recording ends sooner."""
@@ -43,10 +53,9 @@ class Features:
 
     def save(self, folder: Path, key: str) -> None:
         """Write the small arrays beside frames that are already there."""
-        arrays = {name: getattr(self, name) for name in _ARRAYS}
-        arrays |= {"duration_s": np.array([self.duration_s]), "bins": np.array([self.bins])}
+        arrays = {name: np.atleast_1d(value) for name, value in vars(self).items() if name != "frames"}
         with atomic_file(arrays_path(folder, key)) as partial:
-            save_file(arrays, partial)
+            partial.write_bytes(save(arrays))
 
     @classmethod
     def load(cls, folder: Path, key: str) -> "Features":

@@ -47,6 +47,8 @@ class Labelling:
     """
     profiles: dict[str, np.ndarray]
     """For modes, each class's share of time by pitch: equal bins over the octave that starts at the tonic."""
+    out_of_fold: np.ndarray
+    """(recordings, classes) scores of trained-on recordings, got without their group's labels; zeros for the rest."""
     estimate: dict[str, float]
     """`accuracy`, `low` and `high`: the accuracy expected on unlabelled recordings. Empty with too few labels to tell."""
 
@@ -56,6 +58,7 @@ class Labelling:
         for name in _ARRAYS:
             arrays = {key: np.ascontiguousarray(value, np.float32) for key, value in getattr(self, name).items()}
             save_file(arrays, folder / f"{name}.safetensors")
+        np.save(folder / "out_of_fold.npy", self.out_of_fold)
         write_json(folder / "labelling.json", {"classes": self.classes, "estimate": self.estimate})
 
     @classmethod
@@ -63,4 +66,4 @@ class Labelling:
         parts = json.loads((folder / "labelling.json").read_bytes())
         parts |= {name: load_table(folder, name) for name in _TABLES}
         parts |= {name: dict(sorted(load_file(folder / f"{name}.safetensors").items())) for name in _ARRAYS}
-        return cls(**parts)
+        return cls(out_of_fold=np.load(folder / "out_of_fold.npy"), **parts)

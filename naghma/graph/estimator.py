@@ -1,0 +1,98 @@
+"""The graph as a scikit-learn estimator, for embeddings from anywhere."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.neighbors import NearestNeighbors
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
+
+from naghma.errors import InputError
+from naghma.graph.probe import one_hot
+from naghma.graph.spreading import Graph, shares
+from naghma.graph.whitening import neighbour_whitening, unit
+from naghma.settings.learning import Spreading
+from naghma.settings.merging import validated
+
+_DEFAULT = Spreading()
+_WHITENING_ROWS = 4000
+_DIMENSIONS = 128
+
+
+class LabelPropagator(ClassifierMixin, BaseEstimator):
+    """Spread a few labels over embeddings, which are compared by cosine.
+
+    The parameters are those of the `propagate` section. The published diffusion is `k=50, own_edges=50, alpha=0.99,
+    iterations=20, balance=False, probe_share=0, whiten=False`.
+
+    After `fit`: `classes_`; `transduction_`, each row's label; and `label_distributions_`, its (rows, classes)
+    probabilities. A given label is kept. A row from which no path leads to a label gets -1 and zeros.
+    """
+
+    def __init__(
+        self,
+        *,
+        k: int = _DEFAULT.k,
+        own_edges: int = _DEFAULT.own_edges,
+        gamma: float = _DEFAULT.gamma,
+        alpha: float = _DEFAULT.alpha,
+        iterations: int = _DEFAULT.iterations,
+        tolerance: float = _DEFAULT.tolerance,
+        balance: bool = _DEFAULT.balance,
+        probe_share: float = _DEFAULT.probe_share,
+        refits: int = _DEFAULT.refits,
+        whiten: bool = True,
+    ) -> None:
+        self.k = k
+        self.own_edges = own_edges
+        self.gamma = gamma
+        self.alpha = alpha
+        self.iterations = iterations
+        self.tolerance = tolerance
+        self.balance = balance
+        self.probe_share = probe_share
+        self.refits = refits
+        self.whiten = whiten
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Label the rows of `X` where `y` is -1. `groups` names the recording that each row is a chunk of."""
+        settings = validated(Spreading, {name: getattr(self, name) for name in Spreading.model_fields})
+        X, y = validate_data(self, X, y, dtype=np.float32)
+        check_consistent_length(X, groups)
+        # NumPy turns a list of names and -1 into text throughout.
+        known = y != ("-1" if y.dtype.kind == "U" else -1)
+        if not known.any():
+            raise InputError("every label is -1, so there is nothing to spread")
+        check_classification_targets(y[known])
+        labels = np.full(len(y), -1)
+        self.classes_, labels[known] = np.unique(y[known], return_inverse=True)
+        owners = np.arange(len(y)) if groups is None else np.unique(groups, return_inverse=True)[1]
+
+        rows = np.random.default_rng(0).permutation(len(X))[:_WHITENING_ROWS]
+        self.projection_ = neighbour_whitening(X[rows], owners[rows], dimensions=_DIMENSIONS) if self.whiten else unit
+        self.vectors_ = self.projection_(X)
+        graph = Graph(self.vectors_, owners, settings)
+        scores = graph.spread(labels, len(self.classes_)) * graph.reached(labels)[:, None]
+        scores[known] = one_hot(labels[known], len(self.classes_))
+        self.label_distributions_, self.transduction_ = scores, self._named(scores)
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """(rows, classes) probabilities of new rows: the weighted mean of those of the nearest fitted rows."""
+        check_is_fitted(self)
+        vectors = self.projection_(validate_data(self, X, dtype=np.float32, reset=False))
+        search = NearestNeighbors(n_neighbors=min(self.k, len(self.vectors_))).fit(self.vectors_)
+        distances, indices = search.kneighbors(vectors)
+        weights = np.maximum(1 - distances**2 / 2, 1e-3) ** self.gamma
+        return shares(np.einsum("nk,nkc->nc", weights, self.label_distributions_[indices]))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The labels of new rows."""
+        return self._named(self.predict_proba(X))
+
+    def _named(self, scores: np.ndarray) -> np.ndarray:
+        names, found = self.classes_[scores.argmax(axis=1)], scores.any(axis=1)
+        if found.all():
+            return names
+        return np.where(found, names if names.dtype.kind in "if" else names.astype(object), -1)

@@ -1,0 +1,66 @@
+"""Linear maps, fitted without labels, under which a cosine says more about the class."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import eigh
+from sklearn.utils.extmath import randomized_svd
+
+from naghma.graph.diffusion import edges
+from naghma.graph.neighbours import nearest
+
+_NEIGHBOURS = 5
+_ONE_WAY_WEIGHT = 0.1
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    """`vectors` at length 1 along their last axis, as float32. Zeros stay zeros."""
+    vectors = np.asarray(vectors, np.float32)
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), np.float32(1e-20))
+
+
+@dataclass(frozen=True)
+class Projection:
+    mean: np.ndarray
+    """(inputs,)"""
+    axes: np.ndarray
+    """(inputs, outputs)"""
+
+    def __call__(self, vectors: np.ndarray) -> np.ndarray:
+        """From (..., inputs) to (..., outputs) of unit length."""
+        return unit((vectors - self.mean) @ self.axes)
+
+
+def whitening(vectors: np.ndarray, *, dimensions: int, power: float, standardise: bool) -> Projection:
+    """Principal components of (rows, inputs) `vectors`, each divided by its spread to the `power`."""
+    mean = _centre(vectors)
+    centred = vectors - mean
+    spread = np.sqrt(np.square(centred).mean(axis=0))
+    scale = 1 / (spread + 1e-2 * np.median(spread) + 1e-12) if standardise else np.ones_like(spread)
+    _, sizes, axes = randomized_svd(centred * scale, min(dimensions, *vectors.shape), n_iter=2, random_state=0)
+    gains = np.maximum(sizes / max(sizes[0], 1e-20), 1e-3) ** -power
+    return Projection(mean, (scale[:, None] * axes.T * gains).astype(np.float32))
+
+
+def neighbour_whitening(vectors: np.ndarray, owners: np.ndarray, *, dimensions: int) -> Projection:
+    """The axes along which `vectors` vary most in proportion to how much near neighbours differ.
+
+    Neighbours mostly share a class, so what tells them apart (the note, the loudness, the phrase) is not the class.
+    This is linear discriminant analysis with the neighbour graph in place of labels. `owners` numbers recordings.
+    """
+    mean = _centre(vectors)
+    centred = vectors - mean
+    neighbours = nearest(unit(centred), _NEIGHBOURS, owners=owners, own_edges=1)
+    directed = edges(neighbours, np.ones_like(neighbours.cosines))
+    pairs = directed.multiply(directed.T) + _ONE_WAY_WEIGHT * (directed + directed.T)
+    within = centred.T @ (pairs.sum(axis=1)[:, None] * centred - pairs @ centred) / max(pairs.sum(), 1)
+    total = centred.T @ centred / len(centred)
+    shrinkage = (np.trace(within) + 1e-3 * np.trace(total) + 1e-20) / min(vectors.shape)
+    ratios, axes = eigh(total.astype(float), within + shrinkage * np.eye(len(within)))
+    axes = (axes * np.maximum(ratios, 0) ** 0.25)[:, ::-1][:, :dimensions]
+    return Projection(mean, np.ascontiguousarray(axes, np.float32))
+
+
+def _centre(vectors: np.ndarray) -> np.ndarray:
+    # Not quite the mean, or a lone recording would become a row of zeros, which stands for no sound.
+    return (vectors.mean(axis=0) * (1 - 1e-4)).astype(np.float32)

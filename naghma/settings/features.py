@@ -1,0 +1,57 @@
+"""Parameters of what is computed from each recording."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from naghma.settings.base import Section
+
+
+class Features(Section):
+    """How recordings are heard and cut."""
+
+    kind: Literal["mel", "pitch", "chroma"] = "mel"
+    """`mel` serves timbre, `pitch` the melody method, and `chroma` the raga network of the propagation paper."""
+    sample_rate: int = Field(16_000, ge=8_000, le=96_000)
+    """The rate in Hz at which mel spectrograms are made."""
+    fft: int = Field(1024, ge=128, le=8192)
+    """The mel spectrogram's window, in samples."""
+    hop: int = Field(320, ge=16, le=2048)
+    """Its step, in samples."""
+    mels: int = Field(128, ge=16, le=512, multiple_of=16)
+    """Its number of bands."""
+    pretrained: str = "openai/whisper-base"
+    """A Hugging Face audio encoder, by name or folder, that gives a second view of timbre. `none` runs without."""
+    pretrained_layers: int = Field(2, ge=0)
+    """How many of its transformer layers are run. Early layers hear timbre; later ones hear words."""
+    speech: Literal["default", "panns", "off"] = "default"
+    """The speech filter: the built-in one, the propagation paper's, or none."""
+    panns_checkpoint: str = ""
+    """For `panns`: the path of `Cnn14_16k_mAP=0.438.pth`."""
+    speech_class: str = ""
+    """Keep speech in the graph, and give this class to speech in labelled recordings. Empty keeps speech out."""
+    chunk_s: int = Field(5, ge=1, le=600)
+    """The length of a chunk, which is a node of the graph and a step of the timeline."""
+    shortest_s: float = Field(0.0, ge=0)
+    """Recordings shorter than this are skipped."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_yaml_words(cls, values: object) -> object:
+        # YAML reads a bare `off` as false, and `null` or nothing at all as no value.
+        if not isinstance(values, dict):
+            return values
+        words = {"speech": "off", "pretrained": "none"}
+        return values | {key: word for key, word in words.items() if values.get(key, word) in (False, None, "")}
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.hop > self.fft:
+            raise ValueError("'hop' is longer than 'fft', so some of the sound would go unheard")
+        if self.speech == "panns" and not self.panns_checkpoint:
+            raise ValueError("the panns filter needs 'panns_checkpoint', the path of Cnn14_16k_mAP=0.438.pth")
+        return self
+
+    @property
+    def has_pretrained(self) -> bool:
+        return self.kind == "mel" and self.pretrained != "none"

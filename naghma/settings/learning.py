@@ -1,0 +1,119 @@
+"""Parameters of the stages that learn."""
+
+from typing import Literal
+
+from pydantic import Field, PositiveInt
+
+from naghma.settings.base import Section
+from naghma.settings.melody import Melody
+
+
+class Augment(Section):
+    """How far training windows are changed at random. 0 leaves that aspect alone."""
+
+    semitones: float = Field(6.0, ge=0, le=12)
+    """The largest pitch shift."""
+    shift: float = Field(0.04, ge=0, le=0.5)
+    """The largest move in time, as a share of the window."""
+    stretch: float = Field(0.1, ge=0, le=0.5)
+    """The largest change of speed, as a share."""
+    gain_db: float = Field(1.0, ge=0, le=20)
+    """The spread of a smooth change of level across the spectrum."""
+    noise: float = Field(0.0, ge=0, le=1)
+    """The share of windows that get a floor of noise, 30 to 60 dB below their peak."""
+
+
+class TrainEncoder(Section):
+    """The network, and its training on the given labels."""
+
+    network: Literal["compact", "persian", "resnet18", "cnn_lstm"] = "compact"
+    """`compact` and `persian` hear slices; the propagation paper's two hear whole chunks."""
+    loss: Literal["contrastive", "cross_entropy"] = "contrastive"
+    """`contrastive` trains the encoder and then its classifier; `cross_entropy` trains both at once."""
+    fine_tune: bool = False
+    """Whether the encoder goes on learning while its classifier is trained."""
+    pretrain_steps: int = Field(2500, ge=0)
+    """Contrastive steps on the whole archive before any label is used. A small archive takes fewer."""
+    epochs: int = Field(6, ge=1)
+    """The most epochs in each phase of supervised training."""
+    epoch_steps: int = Field(0, ge=0)
+    """Steps in an epoch. 0 takes one pass over the labelled windows, but at least 20 steps."""
+    most_steps: int = Field(400, ge=0)
+    """Epochs are shortened so that a phase takes no more steps than this. 0 sets no limit."""
+    patience: int = Field(3, ge=1)
+    """A phase stops after this many epochs without a better loss, and goes back to its best."""
+    validation: float = Field(0.0, ge=0, le=0.5)
+    """Share of the labelled groups whose loss decides when to stop. 0 trains on all and watches the training loss."""
+    folds: int = Field(1, ge=1, le=10)
+    """How many models are trained. With several, each is validated on its own fold of the groups."""
+    stacking: float = Field(0.0, ge=0, le=0.5)
+    """Share of the labelled groups that no model trains on, kept for SSA to learn from."""
+    batch: int = Field(64, ge=2)
+    """Windows in a step."""
+    learning_rate: float = Field(0.002, gt=0)
+    """Adam's highest rate."""
+    anneal: bool = True
+    """Whether the rate warms up and then falls to nothing in each phase, with weight decay, or stays constant."""
+    temperature: float = Field(0.08, gt=0)
+    """Of the contrastive loss."""
+    sample_s: int = Field(20_000, ge=0)
+    """The most seconds of sound held in memory for a phase of training. 0 holds all."""
+    augment: Augment = Augment()
+    melody: Melody = Melody()
+
+
+class Spreading(Section):
+    """How labels spread among embeddings."""
+
+    k: int = Field(10, ge=1, le=1000)
+    """Neighbours of each node."""
+    own_edges: int = Field(1, ge=0)
+    """How many of them may be chunks of the node's own recording."""
+    gamma: float = Field(3.0, gt=0)
+    """An edge weighs the cosine to this power."""
+    alpha: float = Field(0.9, ge=0, lt=1)
+    """How far labels travel: near 1, through the whole graph."""
+    iterations: int = Field(100, ge=1)
+    """The most steps of conjugate gradients."""
+    tolerance: float = Field(1e-3, gt=0, lt=1)
+    """The relative residual at which they stop sooner."""
+    balance: bool = True
+    """Give each labelled recording, and each class, the same weight in the graph."""
+    probe_share: float = Field(0.5, ge=0, le=1)
+    """How much a linear probe counts against the diffusion. 0 is the diffusion alone, and 1 the probe alone."""
+    refits: int = Field(6, ge=0)
+    """How often the probe is fitted again, each time with more of the most certain pseudo-labels."""
+
+
+class Propagate(Spreading):
+    """The graph, and the rounds of training on its pseudo-labels."""
+
+    views: tuple[Literal["learned", "spectral", "pretrained"], ...] = Field(
+        ("learned", "spectral", "pretrained"), min_length=1
+    )
+    """What the timbre graph is built from: the network's embedding, and two views that are not trained."""
+    whiten: bool = True
+    """Whether the views are whitened, and the ways in which neighbours differ are played down."""
+    rounds: int = Field(4, ge=0)
+    """How often the network is trained on pseudo-labels and the graph is built again."""
+    round_steps: int = Field(150, ge=0)
+    """Steps in a round. 0 takes one pass over the unlabelled windows."""
+    trusted: float = Field(0.85, gt=0, le=1)
+    """The share of each class's pseudo-labels that the last round uses. Below 1, earlier rounds use fewer."""
+    consistency: float = Field(0.5, ge=0)
+    """The weight of the loss between the embeddings of two changed copies of a window."""
+    sure: float = Field(0.9, gt=0, le=1)
+    """The confidence from which a label is called `sure`."""
+
+
+class TrainSsa(Section):
+    """The meta-classifier over the probabilities of consecutive windows."""
+
+    lengths_s: tuple[PositiveInt, ...] = Field((1, 2, 3, 4, 5, 10, 15, 20, 30), min_length=1)
+    """The input lengths that each get a meta-classifier. Those shorter than the network's window are passed over."""
+    hidden: int = Field(64, ge=1)
+    """The width of its hidden layer."""
+    steps: int = Field(150, ge=1)
+    """Its training steps."""
+    folds: int = Field(3, ge=2)
+    """The folds in which it is compared with averaging."""

@@ -1,0 +1,79 @@
+"""How defaults, the sections of `params.yaml`, a preset and a study become the settings of one run."""
+
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from functools import reduce
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from naghma.errors import SettingsError
+from naghma.settings.presets import DEFAULT_PRESETS, PRESETS
+from naghma.settings.sections import Settings
+
+Values = Mapping[str, Any]
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def resolve(
+    *, task: str, preset: str = "", sections: Values | None = None, overrides: Values | None = None
+) -> Settings:
+    """Settings from, in rising order of precedence: the defaults, `sections`, the preset and `overrides`."""
+    layers = [sections or {}, preset_values(task, preset), overrides or {}, {"task": task}]
+    return validated(Settings, reduce(merged, layers))
+
+
+def preset_values(task: str, preset: str) -> Values:
+    """What a preset sets. No name means the task's own."""
+    if task not in DEFAULT_PRESETS:
+        raise SettingsError(f"unknown task '{task}'; it is either instrument or mode")
+    if not preset:
+        return PRESETS[DEFAULT_PRESETS[task]]
+    if preset not in PRESETS:
+        nearest = get_close_matches(str(preset), PRESETS, n=1, cutoff=0)[0]
+        raise SettingsError(f"unknown preset '{preset}'; the nearest is '{nearest}'")
+    # A preset that names no features changes the task's own recipe, and does not replace it.
+    return PRESETS[preset] if "features" in PRESETS[preset] else merged(preset_values(task, ""), PRESETS[preset])
+
+
+def merged(base: Values, over: Values) -> dict[str, Any]:
+    """`base` with `over` laid on it, at every depth."""
+    both = {
+        key: merged(base[key], value)
+        for key, value in over.items()
+        if isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
+    }
+    return {**base, **over, **both}
+
+
+def validated(model: type[Model], values: object, *, within: str = "") -> Model:
+    """`values` as a `model`, or a `SettingsError` of one line that names the key."""
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = ".".join(str(part) for part in (within, *first["loc"]) if part != "")
+        message = first["msg"].removeprefix("Value error, ")
+        given = "" if first["type"] == "value_error" else f", not {first['input']!r}"
+        raise SettingsError(f"{key or 'settings'}: {message[0].lower()}{message[1:]}{given}") from None
+
+
+def nested(values: Values) -> dict[str, Any]:
+    """`{"a.b": 1}` as `{"a": {"b": 1}}`."""
+    trees = (reduce(lambda tree, part: {part: tree}, key.split(".")[::-1], value) for key, value in values.items())
+    return reduce(merged, trees, {})
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
+    """`key=value` texts, as typed after `--set`, with each value read as YAML."""
+    values = {}
+    for assignment in assignments:
+        key, equals, text = assignment.partition("=")
+        if not equals:
+            raise SettingsError(f"'{assignment}' is not of the form key=value, such as propagate.alpha=0.8")
+        try:
+            values[key.strip()] = yaml.safe_load(text) if text.strip() else ""
+        except yaml.YAMLError as error:
+            raise SettingsError(f"{key}: '{text}' cannot be read as a value") from error
+    return values

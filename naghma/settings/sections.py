@@ -1,0 +1,43 @@
+"""All the parameters of one run."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from naghma.settings.audit import Audit
+from naghma.settings.base import Section
+from naghma.settings.data import Catalog
+from naghma.settings.features import Features
+from naghma.settings.learning import Propagate, TrainEncoder, TrainSsa
+from naghma.settings.reporting import Evaluate, Report
+from naghma.settings.studies import Fetch
+
+
+class Settings(Section):
+    """A section has the name of its stage."""
+
+    seed: int = Field(0, ge=0, lt=2**32)
+    """Every random choice follows from this."""
+    task: Literal["instrument", "mode"] = "instrument"
+    fetch: Fetch = Fetch()
+    catalog: Catalog = Catalog()
+    features: Features = Features()
+    train_encoder: TrainEncoder = TrainEncoder()
+    propagate: Propagate = Propagate()
+    train_ssa: TrainSsa = TrainSsa()
+    audit: Audit = Audit()
+    evaluate: Evaluate = Evaluate()
+    report: Report = Report()
+
+    @model_validator(mode="after")
+    def _check_network(self) -> Self:
+        kind, network = self.features.kind, self.train_encoder.network
+        if kind != "pitch" and (kind == "chroma") != (network == "cnn_lstm"):
+            raise ValueError(f"the network {network} cannot hear features of the kind {kind}")
+        return self
+
+    @property
+    def window_s(self) -> int:
+        """The length of what the classifier hears at once, which is what SSA stacks."""
+        hears_slices = self.features.kind == "mel" and self.train_encoder.network in ("compact", "persian")
+        return 1 if hears_slices else self.features.chunk_s
