@@ -30,6 +30,8 @@ _STEPS = 276  # Up to 1.56 kHz.
 _CANDIDATES = 6
 
 _DRONE_QUANTILE = 0.3
+# In a shorter block, what is steady is a note.
+_DRONE_SHORTEST_S = 3
 # Some of what is steady stays, so that a note held through a whole block is still heard.
 _DRONE_KEPT = 0.03
 _LEAP_COST = 0.5
@@ -54,7 +56,7 @@ def track_pitch(samples: np.ndarray) -> np.ndarray:
     if not np.any(samples):
         return np.zeros(frames, np.float32)
     magnitude = spectrogram(np.pad(samples, _WINDOW // 2), window=_WINDOW, hop=_HOP, size=_FFT)[:frames, :_BINS]
-    steady = np.quantile(magnitude[::4], _DRONE_QUANTILE, axis=0)
+    steady = np.quantile(magnitude[::4], _DRONE_QUANTILE, axis=0) * (frames >= _DRONE_SHORTEST_S * PITCH_RATE)
     roots = np.sqrt(np.maximum(magnitude - 1.5 * steady, _DRONE_KEPT * magnitude))
     levels = np.linalg.norm(roots, axis=1)
     steps, salience = _peaks(roots @ _combs() / np.maximum(levels, 1e-12)[:, None])

@@ -11,9 +11,9 @@ from tests.features.tunes import cents_between, drone, sing
 SCALE = 180 * 2 ** (np.array([0, 150, 300, 500, 700, 850, 1000, 1200, 850, 500, 150, -200]) / 1200)
 
 
-@given(st.floats(70, 1400))
-def test_a_steady_tone_is_found_far_finer_than_a_semitone(hz):
-    found = track_pitch(sing(np.full(20, hz)))
+@given(st.floats(70, 1400), st.sampled_from([20, 150]))
+def test_a_steady_tone_is_found_far_finer_than_a_semitone(hz, frames):
+    found = track_pitch(sing(np.full(frames, hz)))
     assert np.abs(cents_between(found[3:-3], hz)).max() < 10
 
 

@@ -1,0 +1,119 @@
+"""The saved melody classifier: find the tonic, describe the melody from it, and score the description linearly."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import softmax
+
+from naghma.features.description import describe
+from naghma.features.melody import Melody, unit
+from naghma.features.stored import Features
+from naghma.graph.spreading import shares
+from naghma.models.classifier import Heard
+from naghma.models.tonic import Clues, TonicFinder
+from naghma.settings.melody import Melody as MelodySettings
+from naghma.settings.sections import Settings
+
+UNSEEN = -1e9
+
+# How firmly a whole recording's class holds its passages. With less, the timeline flickers between kindred modes.
+_DISSENT = 0.1
+_ACQUAINTANCES = 3
+
+
+@dataclass(frozen=True)
+class MelodyEncoder:
+    """From melody to embedding. Nothing in it has seen a label."""
+
+    settings: MelodySettings
+    finder: TonicFinder
+    landmarks: np.ndarray
+    """(2, landmarks, PHRASE_BINS) phrases from the archive."""
+    mean: np.ndarray
+    """(description,) the archive's mean description."""
+    scale: np.ndarray
+    """(description,) what gives each part its weight."""
+    axes: np.ndarray
+    """(description, dimensions) the archive's principal axes."""
+
+    def embed(self, melodies: list[Melody]) -> np.ndarray:
+        """(melodies, dimensions) embeddings, no longer than 1, of melodies with bin 0 on the tonic; zeros if empty."""
+        centred = np.zeros((len(melodies), len(self.mean)), np.float32)
+        for row, melody in zip(centred, melodies, strict=True):
+            if len(melody):
+                parts = describe(melody, self.landmarks, phrase_s=self.settings.phrase_s, delay_s=self.settings.delay_s)
+                row[:] = np.concatenate(parts) - self.mean
+        return unit(centred * self.scale, axis=1) @ self.axes
+
+    def tensors(self) -> dict[str, np.ndarray]:
+        arrays = {name: getattr(self, name) for name in ("landmarks", "mean", "scale", "axes")}
+        return arrays | {"anchors": self.finder.anchors.view(np.float32)}
+
+    @classmethod
+    def from_tensors(cls, tensors: dict[str, np.ndarray], settings: MelodySettings) -> "MelodyEncoder":
+        finder = TonicFinder(tensors["anchors"].view(np.complex64), settings.tonic_neighbours, settings.check_tonics)
+        return cls(settings, finder, *(tensors[name] for name in ("landmarks", "mean", "scale", "axes")))
+
+
+@dataclass(frozen=True)
+class Head:
+    """A linear classifier of embeddings."""
+
+    weights: np.ndarray
+    """(dimensions, classes)"""
+    bias: np.ndarray
+    """(classes,) `UNSEEN` for a class that it was not shown."""
+
+    def __call__(self, embeddings: np.ndarray) -> np.ndarray:
+        """(rows, classes) probabilities; zeros for a row of zeros, and for a class that it was not shown."""
+        possible = embeddings.any(axis=1, keepdims=True) & (self.bias > UNSEEN)
+        return softmax(embeddings @ self.weights + self.bias, axis=1) * possible
+
+
+@dataclass(frozen=True)
+class MelodyClassifier:
+    encoder: MelodyEncoder
+    whole: Head
+    window: Head
+    window_s: int
+    known: np.ndarray
+    """(recordings, dimensions) a sample of the training recordings' embeddings, at unit length."""
+    closeness: np.ndarray
+    """(recordings,) how close each of those lies to the rest."""
+
+    def hear(self, features: Features, music: np.ndarray, tonic_hz: float = np.nan) -> Heard:
+        """Score one recording, on its given tonic or the one that the training recordings suggest."""
+        starts = range(0, len(music), self.window_s)
+        melody = Melody.of(features.pitch_hz, music)
+        if not len(melody):
+            nothing = np.zeros(len(self.whole.bias))
+            return Heard(np.tile(nothing, (len(starts), 1, 1)), 0.0, nothing, tonic_hz)
+        melody = melody.above(self.encoder.finder.find(Clues.of(melody, features.drone, tonic_hz), np.array([-1]))[0])
+        embeddings = self.encoder.embed([melody, *(melody.during(start, start + self.window_s) for start in starts)])
+        whole = self.whole(embeddings[:1])
+        return Heard(
+            windows=in_context(self.window(embeddings[1:]), whole)[:, None],
+            familiarity=float(np.mean(self.closeness < closeness(unit(embeddings[:1]) @ self.known.T))),
+            whole=whole[0],
+            tonic_hz=melody.reference_hz if np.isnan(tonic_hz) else tonic_hz,
+        )
+
+    def tensors(self) -> dict[str, np.ndarray]:
+        heads = {f"{name}.{key}": a for name in ("whole", "window") for key, a in vars(getattr(self, name)).items()}
+        return self.encoder.tensors() | heads | {"known": self.known, "closeness": self.closeness}
+
+    @classmethod
+    def from_tensors(cls, tensors: dict[str, np.ndarray], settings: Settings) -> "MelodyClassifier":
+        whole, window = (Head(tensors[f"{name}.weights"], tensors[f"{name}.bias"]) for name in ("whole", "window"))
+        encoder = MelodyEncoder.from_tensors(tensors, settings.train_encoder.melody)
+        return cls(encoder, whole, window, settings.window_s, tensors["known"], tensors["closeness"])
+
+
+def in_context(passages: np.ndarray, wholes: np.ndarray) -> np.ndarray:
+    """Passages' (rows, classes) probabilities, leaning towards those of the recordings that they come from."""
+    return shares(passages * (wholes + _DISSENT / wholes.shape[1]))
+
+
+def closeness(likeness: np.ndarray) -> np.ndarray:
+    """(rows,) the mean of each row's few greatest likenesses."""
+    return np.sort(likeness, axis=1)[:, -_ACQUAINTANCES:].mean(axis=1)

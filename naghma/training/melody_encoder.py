@@ -1,0 +1,133 @@
+"""What the melody method learns before it sees a label: tonics, landmark phrases and principal axes."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from safetensors.numpy import load_file, save_file
+from scipy.linalg import eigh
+
+from naghma.errors import InputError
+from naghma.features.description import PART_WEIGHTS, describe, phrases
+from naghma.features.melody import BINS, Melody, unit
+from naghma.models.melody import MelodyEncoder
+from naghma.models.tonic import Clues, TonicFinder
+from naghma.progress import track
+from naghma.settings.melody import Melody as MelodySettings
+from naghma.training.corpus import Corpus
+from naghma.training.tonics import settle_tonics
+
+logger = logging.getLogger(__name__)
+
+# The axes come from at most this many recordings.
+_SAMPLE = 2000
+_FILE = "melody.safetensors"
+
+
+@dataclass(frozen=True)
+class Embedded:
+    """A corpus as its encoder hears it. Whatever has no voiced frame has a row of zeros."""
+
+    encoder: MelodyEncoder
+    tonics: np.ndarray
+    """(recordings,) the bin from which each melody is counted."""
+    tonic_hz: np.ndarray
+    """(recordings,) the given tonic, or else the one found; NaN where there is neither."""
+    histograms: np.ndarray
+    """(recordings, BINS) the share of time by pitch class above the tonic."""
+    recordings: np.ndarray
+    """(recordings, dimensions)"""
+    chunks: np.ndarray
+    """(chunks, dimensions)"""
+
+    def save(self, folder: Path) -> None:
+        arrays = {name: array for name, array in vars(self).items() if name != "encoder"} | self.encoder.tensors()
+        save_file({name: np.ascontiguousarray(array) for name, array in arrays.items()}, folder / _FILE)
+
+    @classmethod
+    def load(cls, folder: Path, settings: MelodySettings) -> "Embedded":
+        arrays = load_file(folder / _FILE)
+        names = ("tonics", "tonic_hz", "histograms", "recordings", "chunks")
+        return cls(MelodyEncoder.from_tensors(arrays, settings), *(arrays[name] for name in names))
+
+
+def read_melody(corpus: Corpus, recording: int) -> Melody:
+    """A recording's melody without its speech, read again at need: a whole archive's may not fit in memory."""
+    return Melody.of(corpus.features(recording).pitch_hz, corpus.music[recording])
+
+
+def embed_corpus(corpus: Corpus, settings: MelodySettings, rng: np.random.Generator) -> Embedded:
+    """Fit an encoder to `corpus`, and embed each recording and chunk with it."""
+    count = len(corpus.recordings)
+    voiced, finder, tonics = _find_tonics(corpus, settings, rng)
+
+    def melodies(rows: np.ndarray, description: str) -> Iterable[Melody]:
+        return (read_melody(corpus, row).above(tonics[row]) for row in track(rows.tolist(), description))
+
+    sample = np.sort(rng.permutation(voiced)[:_SAMPLE])
+    each = -(-settings.phrases // len(sample))
+    drawn = [
+        rng.permutation(phrases(melody, settings.phrase_s), axis=1)[:, :each]
+        for melody in melodies(rng.permutation(sample)[: settings.phrases], "Sampling phrases")
+    ]
+    encoder = _fit_axes(melodies(sample, "Describing melodies"), np.concatenate(drawn, axis=1), finder, settings)
+
+    tonic_hz, histograms = np.full(count, np.nan), np.zeros((count, BINS), np.float32)
+    recordings, chunks = (np.zeros((n, encoder.axes.shape[1]), np.float32) for n in (count, len(corpus.chunks)))
+    chunks_of, times = corpus.chunks.groupby("recording").indices, corpus.chunks[["start_s", "end_s"]].to_numpy()
+    for row, melody in zip(voiced, melodies(voiced, "Embedding melodies"), strict=True):
+        embeddings = encoder.embed([melody, *(melody.during(*time) for time in times[chunks_of[row]])])
+        recordings[row], chunks[chunks_of[row]] = embeddings[0], embeddings[1:]
+        tonic_hz[row], histograms[row] = melody.reference_hz, melody.histogram() / len(melody)
+    given_hz = corpus.recordings["tonic_hz"].to_numpy()
+    return Embedded(encoder, tonics, np.where(np.isnan(given_hz), tonic_hz, given_hz), histograms, recordings, chunks)
+
+
+def _find_tonics(
+    corpus: Corpus, settings: MelodySettings, rng: np.random.Generator
+) -> tuple[np.ndarray, TonicFinder, np.ndarray]:
+    """The rows that have a melody, a finder made of them, and every row's tonic."""
+    found = {}
+    for row, given_hz in enumerate(track(corpus.recordings["tonic_hz"].tolist(), "Finding tonics")):
+        features = corpus.features(row)
+        if len(melody := Melody.of(features.pitch_hz, corpus.music[row])):
+            found[row] = Clues.of(melody, features.drone, given_hz)
+    if not found:
+        raise InputError("no recording has a melody, so no mode can be told; --task instrument needs none")
+    voiced, clues = np.array(list(found)), Clues.joined(list(found.values()))
+    tonics = np.zeros(len(corpus.recordings), int)
+    finder, tonics[voiced] = settle_tonics(clues, settings, rng)
+
+    doubted = corpus.recordings["file"].iloc[voiced[(clues.given >= 0) & (clues.given != tonics[voiced])]]
+    if len(doubted):
+        logger.warning(
+            "These melodies do not fit their given tonic_hz, and were labelled from the tonic that fits "
+            "(train_encoder.melody.check_tonics=false trusts every given tonic): %s",
+            ", ".join(doubted),
+        )
+    return voiced, finder, tonics
+
+
+def _fit_axes(
+    melodies: Iterable[Melody], landmarks: np.ndarray, finder: TonicFinder, settings: MelodySettings
+) -> MelodyEncoder:
+    """Principal components of the weighted descriptions, by way of their Gram matrix, which is the smaller."""
+    rows = []
+    for melody in melodies:
+        parts = describe(melody, landmarks, phrase_s=settings.phrase_s, delay_s=settings.delay_s)
+        rows.append(np.concatenate(parts))
+    descriptions, sizes = np.array(rows), np.array([len(part) for part in parts])
+    # Shrunk a little, so that a melody equal to the mean, as in an archive of one, is not taken for no melody.
+    mean = 0.999 * descriptions.mean(axis=0)
+    descriptions -= mean
+    variances = np.add.reduceat(np.square(descriptions).mean(axis=0), np.cumsum(sizes) - sizes)
+    scale = np.repeat(np.sqrt(PART_WEIGHTS / (variances + 1e-3)), sizes).astype(np.float32)
+    descriptions = unit(descriptions * scale, axis=1)
+
+    values, vectors = eigh(descriptions @ descriptions.T, driver="evd")
+    kept = np.flatnonzero(values > 1e-4 * values[-1])[::-1][: settings.dimensions]
+    return MelodyEncoder(
+        settings, finder, landmarks, mean, scale, descriptions.T @ (vectors[:, kept] / values[kept] ** 0.5)
+    )
