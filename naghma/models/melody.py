@@ -70,8 +70,10 @@ class Head:
         return softmax(embeddings @ self.weights + self.bias, axis=1) * possible
 
 
-@dataclass(frozen=True)
+@dataclass
 class MelodyClassifier:
+    """One head judges whole recordings, and one their windows."""
+
     encoder: MelodyEncoder
     whole: Head
     window: Head

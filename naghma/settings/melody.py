@@ -8,15 +8,15 @@ from naghma.settings.base import Section
 class Melody(Section):
     """How ragas, dastgahs and makams are described, and how their tonics are found."""
 
-    delay_s: float = Field(0.4, ge=0.05, le=10)
+    delay_s: float = Field(default=0.4, ge=0.05, le=10)
     """The delay of the time-delayed pitch surfaces."""
-    phrase_s: float = Field(4.0, ge=0.5, le=30)
+    phrase_s: float = Field(default=4.0, ge=0.5, le=30)
     """How far to each side of a moment a long phrase reaches."""
-    phrases: int = Field(600, ge=8)
+    phrases: int = Field(default=600, ge=8)
     """How many of the archive's phrases serve as landmarks."""
-    dimensions: int = Field(256, ge=2)
+    dimensions: int = Field(default=256, ge=2)
     """The length of a recording's embedding."""
-    tonic_neighbours: int = Field(15, ge=1)
+    tonic_neighbours: int = Field(default=15, ge=1)
     """How many similar recordings vote on a tonic."""
     check_tonics: bool = True
     """Whether a given tonic that the melody plainly contradicts is set aside in labelling. It is still written out."""
