@@ -18,17 +18,12 @@ def label_free(views: dict[str, np.ndarray]) -> list[np.ndarray]:
     return [view for name, view in views.items() if name != "graph"]
 
 
-def joined(views: list[np.ndarray]) -> np.ndarray:
-    """One (recordings, dimensions) view whose cosine is the mean of the cosines in `views`."""
-    return np.hstack(views) / np.float32(np.sqrt(len(views)))
-
-
 class Kernel:
     """A Gaussian kernel against fixed unit-length `references`, plus a constant that serves as the intercept."""
 
-    def __init__(self, references: np.ndarray, *, sharpness: float = _SHARPNESS) -> None:
+    def __init__(self, references: np.ndarray) -> None:
         self.references = references
-        self._gain = np.float32(sharpness / max(float(references.var(axis=0).sum()), 1e-3))
+        self._gain = np.float32(_SHARPNESS / max(float(references.var(axis=0).sum()), 1e-3))
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
         """(points, references)."""

@@ -10,7 +10,7 @@ from naghma.catalog.records import Catalog, with_columns
 from naghma.features.stored import Features
 from naghma.quality import copies, queue, suspects
 from naghma.quality.audit import Audit
-from naghma.quality.kernel import joined, label_free
+from naghma.quality.kernel import label_free
 from naghma.quality.labelling import Labelling
 from naghma.quality.spelling import find_spellings
 from naghma.settings.audit import Audit as AuditSettings
@@ -71,8 +71,8 @@ def _queue(
     repeated = (labelled_first["copies"].duplicated() & (labelled_first["copies"] > 0)).sort_index().to_numpy()
     rows = np.flatnonzero(music & ~repeated & (recordings["split"] != "test"))
     labels = pd.factorize(recordings["label"].mask(recordings["label"] == ""))[0]
-    scores, view = labelling.scores["propagation"], joined(label_free(labelling.views))
-    picks = rows[queue.propose(view[rows], labels[rows], queue.doubt(scores[rows]), count=count, rng=rng)]
+    scores, view = labelling.scores["propagation"], labelling.views["graph"]
+    picks = rows[queue.propose(view[rows], labels[rows], scores[rows], count=count, rng=rng)]
     novel = labelling.recordings["novel"].to_numpy() > 0
     reasons = [queue.reason(scores[row], labelling.classes, novel=novel[row]) for row in picks]
     table = pd.DataFrame({"file": recordings["file"].to_numpy()[picks], "reason": reasons})

@@ -25,9 +25,10 @@ def clouds(truth, *, spread=0.6, dimensions=16, seed=0):
     return (view / np.linalg.norm(view, axis=1, keepdims=True)).astype(np.float32)
 
 
-def features_of(frames, *, duration_s, pitch_hz=NOTHING, bins=64):
-    empty = dict.fromkeys(["loudness_db", "speech", "heard", "pretrained"], NOTHING)
-    return Features(duration_s=duration_s, pitch_hz=pitch_hz, frames=frames, bins=bins, **empty)
+def features_of(frames, *, duration_s, pitch_hz=NOTHING):
+    return Features(
+        duration_s=duration_s, loudness_db=NOTHING, speech=NOTHING, pitch_hz=pitch_hz, frames=frames, bins=64
+    )
 
 
 def write_wav(path, samples, rate=8000):
@@ -74,9 +75,10 @@ def finished_run(folder, truth, labels, *, view=None, sounds=None, spans=(), che
         history=pd.DataFrame(),
         scores={"propagation": scores},
         chunk_scores={"propagation": np.stack([scores / 2, scores], axis=1).reshape(2 * count, len(classes))},
-        # The graph's view agrees with every label, as one that was trained on them may.
-        views={"spectral": view, "graph": clouds(labels, spread=0.01)},
+        # The graph's view agrees with every given label, as one that was trained on them may.
+        views={"spectral": view, "graph": clouds(guesses, spread=0.1)},
         profiles={},
+        out_of_fold=0 * scores,
         estimate={},
     ).save(workspace.data / "propagate")
 

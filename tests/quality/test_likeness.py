@@ -1,15 +1,17 @@
 import av
-import librosa
 import numpy as np
 import pytest
 import soxr
 
 from naghma.features.decode import stream
+from naghma.features.extract import extract_samples
 from naghma.quality.copies import re_encoded
 from naghma.quality.likeness import same_audio
+from naghma.settings.features import Features
 from tests.quality.archives import NOTHING, features_of
 
 RATE = 16000
+SETTINGS = Features(speech="off", pretrained="none", sample_rate=RATE)
 
 
 def take(seed, seconds=1.5):
@@ -24,9 +26,7 @@ def take(seed, seconds=1.5):
 
 
 def heard(samples):
-    frames = np.lib.stride_tricks.sliding_window_view(np.pad(samples, 256), 512)[::160] * np.hanning(512)
-    power = np.abs(np.fft.rfft(frames)) ** 2 @ librosa.filters.mel(sr=RATE, n_fft=512, n_mels=64).T
-    return features_of((20 * np.log10(power + 1e-10) + 200).round().astype(np.uint8), duration_s=len(samples) / RATE)
+    return extract_samples(samples, SETTINGS)
 
 
 def through_codec(samples, path, codec, rate):

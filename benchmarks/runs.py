@@ -1,0 +1,38 @@
+"""A corpus's truth beside the embeddings of a finished run on it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from naghma.quality.kernel import label_free
+from naghma.quality.labelling import Labelling
+from naghma.steps.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Run:
+    """Rows follow `files`. The views saw no labels, so it does not matter which labels the run was given."""
+
+    corpus: Path
+    files: pd.Series
+    views: list[np.ndarray]
+
+    def labels(self, table: str) -> np.ndarray:
+        """The class numbers that one of the corpus's tables gives."""
+        truth, given = (pd.read_csv(self.corpus / name, index_col="file")["label"] for name in ("truth.csv", table))
+        return pd.Index(sorted(set(truth))).get_indexer(given.loc[self.files])
+
+    @property
+    def joined(self) -> np.ndarray:
+        """One view whose cosine is the mean of those in `views`."""
+        return np.hstack(self.views) / np.float32(np.sqrt(len(self.views)))
+
+
+def runs(arguments: list[str]) -> Iterator[Run]:
+    """One for each pair of arguments: a corpus's folder, and the `--out` of a command that was run on it."""
+    for corpus, out in zip(arguments[::2], arguments[1::2], strict=True):
+        labelling = Labelling.load(Workspace.find(Path(out)).data / "propagate")
+        yield Run(Path(corpus), labelling.recordings["file"], label_free(labelling.views))
