@@ -13,7 +13,7 @@ from naghma.features.stored import Features
 
 PADDING_S = 0.25
 """The most that an encoder's padding may lengthen or delay a copy."""
-SKETCH_REACH = 1.0
+SKETCH_REACH = 2.0
 """The sketches of copies are no further apart than this."""
 
 _WINDOW_S = 8
@@ -21,8 +21,8 @@ _DB_PER_STEP = 0.5
 # Bands up to about 3.5 kHz, which a telephone-rate copy keeps.
 _LOW_BANDS = 0.65
 _FLOOR_DB, _COMPARED_DB = -60, -40
-# The median difference allowed, by seconds of sound. Two strokes of one drum can come within 0.6 dB of each other.
-_TOLERANCE_S, _TOLERANCE_DB = (1, 3), (0.5, 1.2)
+# The median difference allowed, by seconds of sound. Two strokes of one drum can come within 0.65 dB of each other.
+_TOLERANCE_S, _TOLERANCE_DB = (0.5, 2), (0.6, 1.2)
 _SAME_CENTS = 25
 
 
@@ -85,12 +85,12 @@ def _same_frames(first: np.ndarray, second: np.ndarray, rate: float) -> bool:
     typical, large = np.quantile(np.abs(gaps - np.median(gaps)), [0.5, 0.9])
 
     tolerance = np.interp(loud.any(axis=1).sum() / rate, _TOLERANCE_S, _TOLERANCE_DB)
-    if typical > tolerance or large > 5 * tolerance:
+    if typical > tolerance or large > 7 * tolerance:
         return False
     # Two takes of a steady note differ little, but by more than either differs from its own smoothed self.
     detail = ours - uniform_filter1d(ours, 15, axis=0)
     detail -= uniform_filter1d(detail, 5, axis=1)
-    return bool(typical <= max(1.2 * np.median(np.abs(detail[loud])), 0.15))
+    return bool(typical <= max(np.median(np.abs(detail[loud])), 0.15))
 
 
 def _framed(power: np.ndarray, length: int, margin: int) -> np.ndarray:

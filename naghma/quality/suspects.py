@@ -101,7 +101,7 @@ def rank(labelled: pd.DataFrame, verdicts: Verdicts, twins: dict[str, str]) -> t
     reasons = _reasons(labelled, verdicts, best)
     for row, others in rivals.items():
         reasons[row] = f"a copy of it is labelled {' and '.join(classes[others])}; {reasons[row]}"
-    for row in np.flatnonzero(labelled["label"].isin(twins)):
+    for row in np.flatnonzero(labelled["label"].isin(twins)).tolist():
         reasons[row] += f"; its label may be another spelling of {twins[classes[labels[row]]]}"
     table = labelled.assign(suggested=suggested, score=scores, reason=reasons)
     return with_columns(table.sort_values(["score", "file"], ascending=[False, True]), SUSPECTS), estimate
@@ -119,7 +119,7 @@ def _rival_labels(labelled: pd.DataFrame, labels: np.ndarray) -> dict[int, list[
     copies = labelled["copies"].to_numpy()
     rows = np.flatnonzero(copies)
     of_set = pd.Series(labels[rows]).groupby(copies[rows]).unique().to_dict()
-    return {row: others for row in rows if (others := sorted(set(of_set[copies[row]]) - {labels[row]}))}
+    return {row: others for row in rows.tolist() if (others := sorted(set(of_set[copies[row]]) - {labels[row]}))}
 
 
 def _estimate(mean: float, deviation: float, *, judged: int) -> dict[str, float]:
