@@ -36,6 +36,12 @@ def value_key(*values: object) -> str:
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:KEY_LENGTH]
 
 
+def code_key(*patterns: str) -> str:
+    """The identity of the package's source files that match `patterns`, so that changed code finds no stale result."""
+    package = Path(__file__).parent
+    return value_key([content_key(path) for pattern in patterns for path in sorted(package.glob(pattern))])
+
+
 def _partial(path: Path) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
     return path.with_name(f".partial-{uuid.uuid4().hex}{path.suffix}")

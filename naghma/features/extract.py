@@ -3,6 +3,7 @@
 import io
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import chain, pairwise
 from pathlib import Path
 from typing import BinaryIO
@@ -48,14 +49,24 @@ def extract(path: Path, settings: Settings, frames: BinaryIO) -> Features:
     return _from_blocks(decode.blocks(decode.stream(path, rate=rate), BLOCK_S * rate), settings, frames)
 
 
-def extract_samples(samples: np.ndarray, settings: Settings) -> Features:
-    """The features, frames included, of some samples at `sample_rate`."""
+def extract_samples(samples: np.ndarray, settings: Settings, *, pretrained_from_s: int = 0) -> Features:
+    """The features, frames included, of some samples at `sample_rate`. The pretrained view may start late."""
     frames = io.BytesIO()
-    features = _from_blocks(decode.blocks([samples], BLOCK_S * sample_rate(settings)), settings, frames)
-    return features.with_frames(np.frombuffer(frames.getvalue(), np.uint8).reshape(-1, features.bins))
+    blocks = decode.blocks([samples], BLOCK_S * sample_rate(settings))
+    features = _from_blocks(blocks, settings, frames, pretrained_from_s)
+    return replace(features, frames=np.frombuffer(frames.getvalue(), np.uint8).reshape(-1, features.bins))
 
 
-def _from_blocks(blocks: Iterable[np.ndarray], settings: Settings, frames: BinaryIO) -> Features:
+def from_pitch(pitch_hz: np.ndarray) -> Features:
+    """The features of a pitch track, in which a second without a pitch is silence."""
+    return _without_sound(
+        len(pitch_hz) / pitch.PITCH_RATE, _slices(pitch_hz, pitch.PITCH_RATE)[0].any(axis=1), pitch_hz
+    )
+
+
+def _from_blocks(
+    blocks: Iterable[np.ndarray], settings: Settings, frames: BinaryIO, pretrained_from_s: int = 0
+) -> Features:
     rate, samples = sample_rate(settings), 0
     mel = MelStream(rate=rate, fft=settings.fft, hop=settings.hop, mels=settings.mels)
     parts: defaultdict[str, list[np.ndarray]] = defaultdict(list)
@@ -81,7 +92,9 @@ def _from_blocks(blocks: Iterable[np.ndarray], settings: Settings, frames: Binar
             parts["drone"].append(tonic.measure_drone(plain))
         if settings.kind == "chroma":
             frames.write(_chroma_bytes(chroma.chroma(plain)))
-        if settings.has_pretrained and len(heard := _worth_hearing(loudness_db, first=not start_s)):
+        heard = _worth_hearing(loudness_db, first=not start_s)
+        heard = heard[start_s + heard >= pretrained_from_s]
+        if settings.has_pretrained and len(heard):
             slices, lengths = _slices(plain, _RATE)
             view = pretrained_view(settings.pretrained, settings.pretrained_layers)
             parts["pretrained"].append(view(slices[heard], lengths[heard]))
@@ -123,9 +136,7 @@ def _from_pitch_track(path: Path, settings: Settings, frames: BinaryIO) -> Featu
     pitch_hz = pitch.read_pitch_track(path)
     if settings.kind == "chroma":
         frames.write(_chroma_bytes(chroma.chroma_from_pitch(pitch_hz)))
-    return _without_sound(
-        len(pitch_hz) / pitch.PITCH_RATE, _slices(pitch_hz, pitch.PITCH_RATE)[0].any(axis=1), pitch_hz
-    )
+    return from_pitch(pitch_hz)
 
 
 def _from_spectrogram(path: Path, settings: Settings, frames: BinaryIO) -> Features:

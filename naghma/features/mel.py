@@ -7,8 +7,8 @@ import torch
 from torchaudio.functional import melscale_fbanks
 
 DB_PER_STEP = 0.5
-FLOOR_DB = -100.0
-"""What byte 0 stands for. Byte 255 is just above the loudest band that a full-scale tone gives."""
+FLOOR_DB = -90.0
+"""What byte 0 stands for: the noise of 16-bit audio. Byte 255 is about what a full-scale tone gives."""
 LOWEST_HZ = 25.0
 
 

@@ -4,7 +4,7 @@ Frames grow with a recording's length, so they are streamed to disk and read by 
 last: where they exist, the frames are whole.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -40,9 +40,6 @@ class Features:
     """(heard,) the slices that the pretrained view heard, in order."""
     pretrained: np.ndarray = field(default_factory=_empty)
     """(heard, dimensions) the pretrained view of each."""
-
-    def with_frames(self, frames: np.ndarray) -> "Features":
-        return replace(self, frames=frames)
 
     def read_frames(self, start: int = 0, stop: int | None = None) -> np.ndarray:
         """Frames `start` to `stop` as (frames, bins) bytes; fewer where the recording ends sooner."""

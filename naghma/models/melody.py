@@ -10,7 +10,7 @@ from naghma.features.melody import Melody, unit
 from naghma.features.stored import Features
 from naghma.graph.spreading import shares
 from naghma.models.classifier import Heard
-from naghma.models.tonic import Clues, TonicFinder
+from naghma.models.tonic import Clues, TonicFinder, candidates
 from naghma.settings.melody import Melody as MelodySettings
 from naghma.settings.sections import Settings
 
@@ -36,22 +36,22 @@ class MelodyEncoder:
     axes: np.ndarray
     """(description, dimensions) the archive's principal axes."""
 
-    def embed(self, melodies: list[Melody]) -> np.ndarray:
-        """(melodies, dimensions) embeddings, no longer than 1, of melodies with bin 0 on the tonic; zeros if empty."""
+    def embed(self, melodies: list[Melody], belief: np.ndarray) -> np.ndarray:
+        """(melodies, dimensions) embeddings, no longer than 1, of parts of one recording; zeros for an empty one."""
         centred = np.zeros((len(melodies), len(self.mean)), np.float32)
         for row, melody in zip(centred, melodies, strict=True):
             if len(melody):
-                parts = describe(melody, self.landmarks, phrase_s=self.settings.phrase_s, delay_s=self.settings.delay_s)
-                row[:] = np.concatenate(parts) - self.mean
+                row[:] = np.concatenate(expected_description(melody, belief, self.landmarks, self.settings)) - self.mean
         return unit(centred * self.scale, axis=1) @ self.axes
 
     def tensors(self) -> dict[str, np.ndarray]:
         arrays = {name: getattr(self, name) for name in ("landmarks", "mean", "scale", "axes")}
-        return arrays | {"anchors": self.finder.anchors.view(np.float32)}
+        return arrays | {"anchors": self.finder.anchors.view(np.float32), "anchor_beliefs": self.finder.beliefs}
 
     @classmethod
     def from_tensors(cls, tensors: dict[str, np.ndarray], settings: MelodySettings) -> "MelodyEncoder":
-        finder = TonicFinder(tensors["anchors"].view(np.complex64), settings.tonic_neighbours, settings.check_tonics)
+        anchors = tensors["anchors"].view(np.complex64)
+        finder = TonicFinder(anchors, tensors["anchor_beliefs"], settings.tonic_neighbours, settings.check_tonics)
         return cls(settings, finder, *(tensors[name] for name in ("landmarks", "mean", "scale", "axes")))
 
 
@@ -90,14 +90,15 @@ class MelodyClassifier:
         if not len(melody):
             nothing = np.zeros(len(self.whole.bias))
             return Heard(np.tile(nothing, (len(starts), 1, 1)), 0.0, nothing, tonic_hz)
-        melody = melody.above(self.encoder.finder.find(Clues.of(melody, features.drone, tonic_hz), np.array([-1]))[0])
-        embeddings = self.encoder.embed([melody, *(melody.during(start, start + self.window_s) for start in starts)])
+        belief = self.encoder.finder.find(Clues.of(melody, features.drone, tonic_hz), selves=np.array([-1]))[0]
+        windows = [melody.during(start, start + self.window_s) for start in starts]
+        embeddings = self.encoder.embed([melody, *windows], belief)
         whole = self.whole(embeddings[:1])
         return Heard(
             windows=in_context(self.window(embeddings[1:]), whole)[:, None],
             familiarity=float(np.mean(self.closeness < closeness(unit(embeddings[:1]) @ self.known.T))),
             whole=whole[0],
-            tonic_hz=melody.reference_hz if np.isnan(tonic_hz) else tonic_hz,
+            tonic_hz=melody.tonic_hz(belief.argmax()) if np.isnan(tonic_hz) else tonic_hz,
         )
 
     def tensors(self) -> dict[str, np.ndarray]:
@@ -109,6 +110,23 @@ class MelodyClassifier:
         whole, window = (Head(tensors[f"{name}.weights"], tensors[f"{name}.bias"]) for name in ("whole", "window"))
         encoder = MelodyEncoder.from_tensors(tensors, settings.train_encoder.melody)
         return cls(encoder, whole, window, settings.window_s, tensors["known"], tensors["closeness"])
+
+
+def expected_description(
+    melody: Melody, belief: np.ndarray, landmarks: np.ndarray, settings: MelodySettings
+) -> list[np.ndarray]:
+    """The parts of a description, averaged over the tonics that `belief` leaves open.
+
+    Recordings in one mode hesitate between the same degrees. They stay alike so, where a forced choice would part them.
+    """
+    weighted = [
+        [
+            weight * part
+            for part in describe(melody.above(tonic), landmarks, phrase_s=settings.phrase_s, delay_s=settings.delay_s)
+        ]
+        for tonic, weight in candidates(belief)
+    ]
+    return [sum(parts[1:], parts[0]) for parts in zip(*weighted, strict=True)]
 
 
 def in_context(passages: np.ndarray, wholes: np.ndarray) -> np.ndarray:

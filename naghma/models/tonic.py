@@ -1,9 +1,13 @@
-"""Finding a tonic by comparison: similar recordings, each transposed to fit, say where their own tonics fall."""
+"""Finding a tonic by comparison: similar recordings, each transposed to fit, say where their own tonics fall.
+
+A *belief* is a (BINS,) array: the probability that each pitch class of a melody is its tonic.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import fft
+from scipy.ndimage import maximum_filter1d
 from scipy.special import expit, softmax
 
 from naghma.features.melody import BINS, Melody, blur, unit
@@ -19,6 +23,10 @@ _SHARPNESS = 20
 # A recording that is no more alike than this has no more say than the melody's own cue.
 _ALIKE = 0.7
 _LEAST_VOTE = 0.02
+_CANDIDATES = 5
+_DISTINCT_BINS = 11
+# A tonic stays open while it is this likely, against the likeliest.
+_OPEN = 0.25
 # A given tonic is set aside where it leaves a melody this many times as far from its few nearest as another does.
 _DOUBT = 1.6
 _WITNESSES = 4
@@ -102,22 +110,25 @@ class Matches:
 
 @dataclass(frozen=True)
 class TonicFinder:
-    """Recordings whose tonics are settled, against which any other is placed."""
+    """Recordings of the archive, against which any other is placed."""
 
     anchors: np.ndarray
-    """(anchors, harmonics, channels) outlines with bin 0 on the tonic."""
+    """(anchors, harmonics, channels) outlines with bin 0 on the likeliest tonic."""
+    beliefs: np.ndarray
+    """(anchors, BINS) turned likewise."""
     neighbours: int
     check_given: bool
 
     def find(self, clues: Clues, selves: np.ndarray) -> np.ndarray:
-        """(recordings,) tonics. A given one stands unless it is checked and plainly wrong."""
+        """(recordings, BINS) beliefs. A given tonic is certain unless it is checked and plainly wrong."""
         matches = Matches.find(clues.outlines, self.anchors, neighbours=self.neighbours, selves=selves)
-        found = judge(clues, matches, certain(np.zeros(len(self.anchors), int))).argmax(axis=1)
+        beliefs = judge(clues, matches, self.beliefs)
+        found = beliefs.argmax(axis=1)
         stands = clues.given >= 0
         if self.check_given and len(self.anchors) > _WITNESSES:
             as_given, as_found = (self._distance(clues.outlines, tonics, selves) for tonics in (clues.given, found))
             stands &= as_given < _DOUBT * as_found + _SLACK
-        return np.where(stands, clues.given, found)
+        return np.where(stands[:, None], certain(clues.given), beliefs).astype(np.float32)
 
     def _distance(self, outlines: np.ndarray, tonics: np.ndarray, selves: np.ndarray) -> np.ndarray:
         """(recordings,) the cosine distance to the nearest few anchors, tonic on tonic."""
@@ -127,15 +138,24 @@ class TonicFinder:
 
 
 def judge(clues: Clues, matches: Matches, beliefs: np.ndarray) -> np.ndarray:
-    """(recordings, BINS) the probability of each tonic, from the neighbours' `beliefs` and the recording's own cues."""
+    """(recordings, BINS) beliefs from the drone and the neighbours' votes, or the melody where none is alike."""
     votes = matches.vote(beliefs) + (1 - matches.weights.sum(axis=1, keepdims=True)) * clues.own()
-    odds = (votes + _LEAST_VOTE * votes.max(axis=1, keepdims=True)) * clues.drone * clues.melody**0.2
+    odds = (votes + _LEAST_VOTE * votes.max(axis=1, keepdims=True)) * clues.drone
     return odds / odds.sum(axis=1, keepdims=True)
 
 
 def certain(tonics: np.ndarray) -> np.ndarray:
     """(recordings, BINS) the belief in known tonics, with room for a performer's intonation."""
     return blur(BINS, 20)[tonics] / blur(BINS, 20)[0].sum()
+
+
+def candidates(belief: np.ndarray) -> list[tuple[int, float]]:
+    """The few tonics that a belief leaves open, likeliest first, with weights that sum to 1."""
+    peaks = np.flatnonzero(belief == maximum_filter1d(belief, _DISTINCT_BINS, mode="wrap"))
+    peaks = peaks[np.argsort(-belief[peaks], kind="stable")[:_CANDIDATES]]
+    peaks = peaks[belief[peaks] >= _OPEN * belief.max()]
+    weights = belief[peaks] ** 2
+    return list(zip(peaks.tolist(), (weights / weights.sum()).tolist(), strict=True))
 
 
 def turned(outlines: np.ndarray, tonics: np.ndarray) -> np.ndarray:
@@ -151,5 +171,9 @@ def _outline(melody: Melody) -> np.ndarray:
     histograms = np.array([melody.histogram(each) for each in weights]) @ blur(48, 15)
     surface = blur(12, 40).T @ melody.surface(PITCH_RATE // 2) @ blur(48, 20)
     series = fft.rfft(np.sqrt(np.concatenate([histograms, surface])))[:, _HARMONICS]
-    parts = [unit(series[: len(weights)], axis=1), np.sqrt(3) * unit(series[len(weights) :])]
+    # Many recordings do not end where the music does, so the close counts for less.
+    parts = [
+        unit(series[: len(weights)], axis=1) * [[1], [1], [1], [0.5], [0.4]],
+        np.sqrt(3) * unit(series[len(weights) :]),
+    ]
     return np.ascontiguousarray(unit(np.concatenate(parts)).T, np.complex64)

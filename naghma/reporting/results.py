@@ -19,8 +19,8 @@ class Summary:
     counts: dict[str, int]
     """Recordings by status, for each of `STATUSES`."""
     skipped: int
-    estimate: dict[str, float]
-    """As in `Labelling`: the accuracy expected on the recordings that had no label."""
+    estimate: dict[str, float] | None
+    """As in `Labelling`: the accuracy expected on the recordings that had no label. `predict` makes none."""
     wrong_labels: dict[str, float]
     """`Audit.estimate`: how many of the given labels are wrong."""
 
@@ -38,7 +38,7 @@ class Summary:
         if self.proposed and self.estimate:
             accuracy, low, high = (percent(self.estimate[name]) for name in ("accuracy", "low", "high"))
             lines.append(f"Estimated accuracy of the new labels: {accuracy} ({low} to {high}).")
-        elif self.proposed:
+        elif self.proposed and self.estimate is not None:
             lines.append("Estimated accuracy of the new labels: too few labels to tell.")
         if self.wrong_labels:
             wrong, low, high, judged = (
@@ -59,7 +59,7 @@ def labels_table(catalog: Catalog, labelling: Labelling, *, task: str) -> pd.Dat
         status=recordings["status"].mask(given, "given"),
     )
     columns = ["file", "label", "confidence", "status", "duration_s", *(["tonic_hz"] if task == "mode" else [])]
-    return _rounded(table[columns])
+    return rounded(table[columns])
 
 
 def scores_table(labelling: Labelling) -> pd.DataFrame:
@@ -70,7 +70,7 @@ def scores_table(labelling: Labelling) -> pd.DataFrame:
 
 def segments_table(labelling: Labelling) -> pd.DataFrame:
     """`segments.csv`."""
-    return _rounded(labelling.segments[["file", "start_s", "end_s", "label", "confidence"]])
+    return rounded(labelling.segments[["file", "start_s", "end_s", "label", "confidence"]])
 
 
 def suspects_table(suspects: pd.DataFrame) -> pd.DataFrame:
@@ -83,7 +83,8 @@ def skipped_table(*tables: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([with_columns(table, SKIPPED) for table in tables]).sort_values("file", ignore_index=True)
 
 
-def _rounded(table: pd.DataFrame) -> pd.DataFrame:
+def rounded(table: pd.DataFrame) -> pd.DataFrame:
+    """`table` with no more digits than its figures deserve."""
     digits = {"confidence": 4, "duration_s": 3, "start_s": 3, "end_s": 3, "tonic_hz": 2}
     # A float32 keeps its long tail of digits however it is rounded.
     return table.astype({name: float for name in digits if name in table}).round(digits)

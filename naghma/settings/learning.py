@@ -102,6 +102,8 @@ class Propagate(Spreading):
     """The share of each class's pseudo-labels that the last round uses. Below 1, earlier rounds use fewer."""
     consistency: float = Field(0.5, ge=0)
     """The weight of the loss between the embeddings of two changed copies of a window."""
+    persistence: float = Field(0.95, ge=0, lt=1)
+    """The chance that a chunk keeps the label of the one before, which steadies the timeline. 0 judges each alone."""
     sure: float = Field(0.9, gt=0, le=1)
     """The confidence from which a label is called `sure`."""
 
@@ -111,6 +113,8 @@ class TrainSsa(Section):
 
     lengths_s: tuple[PositiveInt, ...] = Field((1, 2, 3, 4, 5, 10, 15, 20, 30), min_length=1)
     """The input lengths that each get a meta-classifier. Those shorter than the network's window are passed over."""
+    view_share: float = Field(0.5, ge=0, lt=1)
+    """How much a kernel classifier on the label-free views counts against the network. 0 is the network alone."""
     hidden: int = Field(64, ge=1)
     """The width of its hidden layer."""
     steps: int = Field(150, ge=1)

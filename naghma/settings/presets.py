@@ -16,7 +16,7 @@ _PUBLISHED_GRAPH = {
     "views": ["learned"],
     "whiten": False,
 }
-_PUBLISHED_ROUNDS = _PUBLISHED_GRAPH | {"round_steps": 0, "trusted": 1.0}
+_PUBLISHED_ROUNDS = _PUBLISHED_GRAPH | {"round_steps": 0, "trusted": 1.0, "persistence": 0.0}
 _PUBLISHED_TRAINING = {
     "pretrain_steps": 0,
     "most_steps": 0,
@@ -43,6 +43,7 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
             "augment": {"semitones": 2.0, "shift": 0.1, "stretch": 0.0, "gain_db": 3.0, "noise": 0.5},
         },
         "propagate": _PUBLISHED_ROUNDS | {"rounds": 50},
+        "train_ssa": {"view_share": 0.0},
     },
     "indian_ragas": {
         "catalog": {"commonest_classes": 41},
@@ -57,7 +58,7 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
             "augment": {"semitones": 0.0, "shift": 0.1, "stretch": 0.1, "gain_db": 0.0, "noise": 0.0},
         },
         "propagate": _PUBLISHED_ROUNDS | {"rounds": 40},
-        "train_ssa": _MODE_LENGTHS,
+        "train_ssa": _MODE_LENGTHS | {"view_share": 0.0},
     },
     "persian": {
         "features": _PUBLISHED_MEL | {"kind": "mel", "fft": 2048, "speech": "off"},
@@ -74,6 +75,7 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
         },
         # The paper has no graph. The tables' labels still come from one, over the trained encoder.
         "propagate": {"views": ["learned"], "whiten": False, "rounds": 0, "refits": 0},
+        "train_ssa": {"view_share": 0.0},
     },
 }
 

@@ -1,6 +1,7 @@
 """Write what people open, and record a study's run in MLflow."""
 
 import json
+from contextlib import ExitStack
 from typing import Any
 
 from naghma.catalog.records import Catalog, load_table
@@ -16,7 +17,7 @@ from naghma.reporting.tracking import log_run
 from naghma.settings.reporting import Report
 from naghma.settings.studies import Study
 from naghma.steps.workspace import Workspace, project_root
-from naghma.store import write_text
+from naghma.store import atomic_file, write_text
 
 
 def report(workspace: Workspace, settings: Report, *, task: str, study: Study | None, suspects: bool) -> Summary:
@@ -34,8 +35,6 @@ def report(workspace: Workspace, settings: Report, *, task: str, study: Study | 
     suspects = suspects or (workspace.out / "suspects.csv").exists()
     if suspects:
         tables |= {"suspects": results.suspects_table(audit.suspects), "copies": audit.copies}
-    for name, table in tables.items():
-        write_table(table, workspace.out / f"{name}.csv")
 
     counts = {status: int((tables["labels"]["status"] == status).sum()) for status in STATUSES}
     summary = Summary(counts, len(tables["skipped"]), labelling.estimate, audit.estimate)
@@ -54,7 +53,12 @@ def report(workspace: Workspace, settings: Report, *, task: str, study: Study | 
         study=study,
         sources=sources,
     )
-    write_text(workspace.out / "report.html", render_page(findings, rows=settings.rows, audit_files=suspects))
+    # No file is replaced until all are written, so that a full disk leaves the earlier results as they were.
+    with ExitStack() as files:
+        for name, table in tables.items():
+            write_table(table, files.enter_context(atomic_file(workspace.out / f"{name}.csv")))
+        page = render_page(findings, rows=settings.rows, audit_files=suspects)
+        write_text(files.enter_context(atomic_file(workspace.out / "report.html")), page)
     return summary
 
 

@@ -144,13 +144,12 @@ def _nodes(corpus: Corpus, embedded: Embedded) -> _Nodes:
 
     on_passages = timed[chunks["recording"]] & (chunks["label"] >= 0) & embedded.chunks.any(axis=1)
     for (row, label), own in chunks[on_passages].groupby(["recording", "label"]):
-        melody = read_melody(corpus, row).above(embedded.tonics[row])
+        melody = read_melody(corpus, row)
         seconds = np.concatenate([np.arange(*times) for times in own[["start_s", "end_s"]].to_numpy()])
         if label == given[row]:
             deputies[row] = len(found)
-        found.append(
-            (embedded.encoder.embed([melody.part(np.isin(melody.frames // PITCH_RATE, seconds))])[0], row, label)
-        )
+        passage = melody.part(np.isin(melody.frames // PITCH_RATE, seconds))
+        found.append((embedded.encoder.embed([passage], embedded.beliefs[row])[0], row, label))
     embeddings, recordings, labels = map(np.array, zip(*found, strict=True))
     if not (labels >= 0).any():
         raise InputError("no labelled recording has a melody, so there is no mode to learn")

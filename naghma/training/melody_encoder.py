@@ -10,9 +10,9 @@ from safetensors.numpy import load_file, save_file
 from scipy.linalg import eigh
 
 from naghma.errors import InputError
-from naghma.features.description import PART_WEIGHTS, describe, phrases
+from naghma.features.description import PART_WEIGHTS, phrases
 from naghma.features.melody import BINS, Melody, unit
-from naghma.models.melody import MelodyEncoder
+from naghma.models.melody import MelodyEncoder, expected_description
 from naghma.models.tonic import Clues, TonicFinder
 from naghma.progress import track
 from naghma.settings.melody import Melody as MelodySettings
@@ -31,8 +31,8 @@ class Embedded:
     """A corpus as its encoder hears it. Whatever has no voiced frame has a row of zeros."""
 
     encoder: MelodyEncoder
-    tonics: np.ndarray
-    """(recordings,) the bin from which each melody is counted."""
+    beliefs: np.ndarray
+    """(recordings, BINS) the probability that each pitch class is the tonic."""
     tonic_hz: np.ndarray
     """(recordings,) the given tonic, or else the one found; NaN where there is neither."""
     histograms: np.ndarray
@@ -49,7 +49,7 @@ class Embedded:
     @classmethod
     def load(cls, folder: Path, settings: MelodySettings) -> "Embedded":
         arrays = load_file(folder / _FILE)
-        names = ("tonics", "tonic_hz", "histograms", "recordings", "chunks")
+        names = ("beliefs", "tonic_hz", "histograms", "recordings", "chunks")
         return cls(MelodyEncoder.from_tensors(arrays, settings), *(arrays[name] for name in names))
 
 
@@ -61,34 +61,35 @@ def read_melody(corpus: Corpus, recording: int) -> Melody:
 def embed_corpus(corpus: Corpus, settings: MelodySettings, rng: np.random.Generator) -> Embedded:
     """Fit an encoder to `corpus`, and embed each recording and chunk with it."""
     count = len(corpus.recordings)
-    voiced, finder, tonics = _find_tonics(corpus, settings, rng)
+    voiced, finder, beliefs = _find_tonics(corpus, settings, rng)
 
-    def melodies(rows: np.ndarray, description: str) -> Iterable[Melody]:
-        return (read_melody(corpus, row).above(tonics[row]) for row in track(rows.tolist(), description))
+    def melodies(rows: np.ndarray, description: str) -> Iterable[tuple[Melody, np.ndarray]]:
+        return ((read_melody(corpus, row), beliefs[row]) for row in track(rows.tolist(), description))
 
     sample = np.sort(rng.permutation(voiced)[:_SAMPLE])
     each = -(-settings.phrases // len(sample))
     drawn = [
-        rng.permutation(phrases(melody, settings.phrase_s), axis=1)[:, :each]
-        for melody in melodies(rng.permutation(sample)[: settings.phrases], "Sampling phrases")
+        rng.permutation(phrases(melody.above(belief.argmax()), settings.phrase_s), axis=1)[:, :each]
+        for melody, belief in melodies(rng.permutation(sample)[: settings.phrases], "Sampling phrases")
     ]
     encoder = _fit_axes(melodies(sample, "Describing melodies"), np.concatenate(drawn, axis=1), finder, settings)
 
     tonic_hz, histograms = np.full(count, np.nan), np.zeros((count, BINS), np.float32)
     recordings, chunks = (np.zeros((n, encoder.axes.shape[1]), np.float32) for n in (count, len(corpus.chunks)))
     chunks_of, times = corpus.chunks.groupby("recording").indices, corpus.chunks[["start_s", "end_s"]].to_numpy()
-    for row, melody in zip(voiced, melodies(voiced, "Embedding melodies"), strict=True):
-        embeddings = encoder.embed([melody, *(melody.during(*time) for time in times[chunks_of[row]])])
+    for row, (melody, belief) in zip(voiced, melodies(voiced, "Embedding melodies"), strict=True):
+        embeddings = encoder.embed([melody, *(melody.during(*time) for time in times[chunks_of[row]])], belief)
         recordings[row], chunks[chunks_of[row]] = embeddings[0], embeddings[1:]
-        tonic_hz[row], histograms[row] = melody.reference_hz, melody.histogram() / len(melody)
+        placed = melody.above(belief.argmax())
+        tonic_hz[row], histograms[row] = placed.reference_hz, placed.histogram() / len(placed)
     given_hz = corpus.recordings["tonic_hz"].to_numpy()
-    return Embedded(encoder, tonics, np.where(np.isnan(given_hz), tonic_hz, given_hz), histograms, recordings, chunks)
+    return Embedded(encoder, beliefs, np.where(np.isnan(given_hz), tonic_hz, given_hz), histograms, recordings, chunks)
 
 
 def _find_tonics(
     corpus: Corpus, settings: MelodySettings, rng: np.random.Generator
 ) -> tuple[np.ndarray, TonicFinder, np.ndarray]:
-    """The rows that have a melody, a finder made of them, and every row's tonic."""
+    """The rows that have a melody, a finder made of them, and every row's belief about its tonic."""
     found = {}
     for row, given_hz in enumerate(track(corpus.recordings["tonic_hz"].tolist(), "Finding tonics")):
         features = corpus.features(row)
@@ -97,26 +98,28 @@ def _find_tonics(
     if not found:
         raise InputError("no recording has a melody, so no mode can be told; --task instrument needs none")
     voiced, clues = np.array(list(found)), Clues.joined(list(found.values()))
-    tonics = np.zeros(len(corpus.recordings), int)
-    finder, tonics[voiced] = settle_tonics(clues, settings, rng)
+    beliefs = np.zeros((len(corpus.recordings), BINS), np.float32)
+    finder, beliefs[voiced] = settle_tonics(clues, settings, rng)
 
-    doubted = corpus.recordings["file"].iloc[voiced[(clues.given >= 0) & (clues.given != tonics[voiced])]]
+    doubted = corpus.recordings["file"].iloc[
+        voiced[(clues.given >= 0) & (clues.given != beliefs[voiced].argmax(axis=1))]
+    ]
     if len(doubted):
         logger.warning(
             "These melodies do not fit their given tonic_hz, and were labelled from the tonic that fits "
             "(train_encoder.melody.check_tonics=false trusts every given tonic): %s",
             ", ".join(doubted),
         )
-    return voiced, finder, tonics
+    return voiced, finder, beliefs
 
 
 def _fit_axes(
-    melodies: Iterable[Melody], landmarks: np.ndarray, finder: TonicFinder, settings: MelodySettings
+    melodies: Iterable[tuple[Melody, np.ndarray]], landmarks: np.ndarray, finder: TonicFinder, settings: MelodySettings
 ) -> MelodyEncoder:
     """Principal components of the weighted descriptions, by way of their Gram matrix, which is the smaller."""
     rows = []
-    for melody in melodies:
-        parts = describe(melody, landmarks, phrase_s=settings.phrase_s, delay_s=settings.delay_s)
+    for melody, belief in melodies:
+        parts = expected_description(melody, belief, landmarks, settings)
         rows.append(np.concatenate(parts))
     descriptions, sizes = np.array(rows), np.array([len(part) for part in parts])
     # Shrunk a little, so that a melody equal to the mean, as in an archive of one, is not taken for no melody.

@@ -1,0 +1,6 @@
+"""`python -m naghma`."""
+
+from naghma.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,119 @@
+"""The `naghma` command. Each subcommand imports its own work, so that `--help` answers at once."""
+
+import sys
+from collections.abc import Callable
+from contextlib import nullcontext
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import naghma
+from naghma import progress
+from naghma.errors import NaghmaError
+
+app = typer.Typer(
+    help=naghma.__doc__,
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+
+class Task(StrEnum):
+    INSTRUMENT = "instrument"
+    MODE = "mode"
+
+
+Archive = Annotated[Path, typer.Argument(help="A folder of recordings, searched to any depth and never written to.")]
+Out = Annotated[Path, typer.Option(help="The folder for the results.")]
+Results = Annotated[Path, typer.Argument(help="The --out folder of `label` or `audit`, or reports/<study>.")]
+SavedModel = Annotated[Path, typer.Argument(help="A saved model: OUT/model, or models/<study>/model.")]
+
+
+def _archive_command(name: str, description: str) -> Callable[..., None]:
+    """`label` and `audit` take the same options."""
+
+    @app.command(name, help=description)
+    def command(
+        archive: Archive,
+        out: Out,
+        labels: Annotated[
+            Path | None, typer.Option(help="A table with `file` and `label`. Without it, subfolders name the classes.")
+        ] = None,
+        task: Annotated[Task, typer.Option(help="`mode` serves raga, dastgah and makam.")] = Task.INSTRUMENT,
+        changes: Annotated[
+            list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key of params.yaml.")
+        ] = None,
+        corrections: Annotated[
+            Path | None, typer.Option(help="The corrections file, if it is not OUT/corrections.csv.")
+        ] = None,
+    ) -> None:
+        from naghma.settings.merging import parse_assignments
+
+        settings = parse_assignments(changes or [])
+        with progress.shown():
+            run = getattr(naghma, name)
+            summary = run(archive, labels, out=out, task=task.value, settings=settings, corrections=corrections)
+        _say(summary, f"Open {out / 'report.html'}, or listen and correct with `naghma review {out}`.")
+
+    return command
+
+
+_archive_command("label", "Label an archive from a few labelled recordings.")
+_archive_command("audit", "Rank an archive's labels by how likely they are to be wrong.")
+
+
+@app.command()
+def predict(
+    model: SavedModel, audio: Annotated[list[Path], typer.Argument(help="Files or folders.")], out: Out
+) -> None:
+    """Label new recordings with a saved model."""
+    with progress.shown():
+        summary = naghma.predict(model, audio, out=out)
+    _say(summary, f"The labels are in {out / 'labels.csv'}.")
+
+
+@app.command()
+def listen(model: SavedModel, source: Annotated[str, typer.Argument(help="A file, or - for standard input.")]) -> None:
+    """Label each second of a file or stream: start, label, confidence and status, parted by tabs."""
+    # Unbuffered, or a live stream would be held back until a buffer had filled.
+    with open(sys.stdin.fileno(), "rb", 0, closefd=False) if source == "-" else nullcontext(Path(source)) as heard:
+        for moment in naghma.listen(model, heard):
+            typer.echo(f"{moment.start_s}\t{moment.label}\t{moment.confidence:.2f}\t{moment.status}")
+
+
+@app.command()
+def review(
+    out: Results,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 0,
+    browser: Annotated[bool, typer.Option(help="Open the page in a browser.")] = True,
+    who: Annotated[str, typer.Option(help="The name recorded with each decision. By default, your login.")] = "",
+) -> None:
+    """Listen, confirm and correct, on a local page."""
+    from naghma.review.server import serve
+
+    with progress.shown():
+        serve(out, port=port, open_browser=browser, who=who)
+
+
+@app.command()
+def export(out: Results, format: Annotated[str, typer.Option(help="audacity, raven, label-studio or jams.")]) -> None:
+    """Write the timeline for another tool."""
+    with progress.shown():
+        folder = naghma.export(out, format)
+    typer.echo(f"Written to {folder}.")
+
+
+def _say(summary: Any, last: str) -> None:
+    typer.echo("\n".join([*summary.lines(), last]))
+
+
+def main() -> None:
+    """Run the command, and turn what the user can put right into one line and a failing exit status."""
+    try:
+        app()
+    except (NaghmaError, OSError) as error:
+        sys.exit(f"naghma: {' '.join(str(error).splitlines())}")

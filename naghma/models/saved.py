@@ -1,0 +1,115 @@
+"""The saved model: `model.json` for names and settings, `weights.safetensors` for numbers. Opening it runs no code."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load_file
+from scipy.special import expit
+
+from naghma.errors import ModelError, SettingsError
+from naghma.features.activity import activity
+from naghma.features.stored import Features
+from naghma.models.classifier import Classifier, Heard
+from naghma.models.melody import MelodyClassifier
+from naghma.models.ssa import Aggregator, Stacker
+from naghma.models.tensors import nest, save_tensors, unnest
+from naghma.models.timbre import TimbreClassifier
+from naghma.settings.merging import validated
+from naghma.settings.sections import Settings
+from naghma.store import content_key, write_json
+
+FORMAT = 1
+_ABOUT, _WEIGHTS = "model.json", "weights.safetensors"
+_SAVED_SETTINGS = {"seed", "task", "features", "train_encoder", "propagate", "train_ssa"}
+# A recording that is stranger than all but this share of the training recordings loses confidence in proportion.
+_STRANGE = 0.05
+
+
+@dataclass(frozen=True)
+class Opinion:
+    """What the model makes of one recording that has music."""
+
+    heard: Heard
+    scores: np.ndarray
+    """(classes,)"""
+    confidence: float
+
+
+@dataclass(frozen=True)
+class Model:
+    classes: list[str]
+    settings: Settings
+    classifier: Classifier
+    aggregator: Aggregator
+    calibration: np.ndarray
+    """The slope and intercept that turn `margin` into the log-odds of being right."""
+    labels_speech: bool
+    """Whether speech is one of the classes, and so is not set aside."""
+
+    def activity(self, features: Features) -> tuple[np.ndarray, np.ndarray]:
+        """(slices,) masks of music and of speech, as in training."""
+        sounding, speech = activity(features)
+        speech &= not self.labels_speech
+        return sounding & ~speech, speech
+
+    def judge(self, features: Features, music: np.ndarray) -> Opinion:
+        heard = self.classifier.hear(features, music)
+        windows = heard.windows[heard.windows.any(axis=(1, 2))]
+        scores = self.aggregator(windows) if heard.whole is None else heard.whole
+        return Opinion(heard, scores, float(self.confidence(scores[None], heard.familiarity)[0]))
+
+    def confidence(self, scores: np.ndarray, familiarity: float) -> np.ndarray:
+        """(rows,) the chance that the best of each row of `scores` is right."""
+        slope, intercept = self.calibration
+        return expit(slope * margin(scores) + intercept) * min(0.5 + 0.5 * familiarity / _STRANGE, 1)
+
+    def save(self, folder: Path) -> None:
+        """Write into `folder`, which exists."""
+        stackers = {str(length): vars(stacker) for length, stacker in self.aggregator.chosen.items() if stacker}
+        save_tensors(nest({"classifier": self.classifier.tensors(), "ssa": nest(stackers)}), folder / _WEIGHTS)
+        about = {
+            "format": FORMAT,
+            "classes": self.classes,
+            "weights_key": content_key(folder / _WEIGHTS),
+            "lengths": sorted(self.aggregator.chosen),
+            "calibration": self.calibration.tolist(),
+            "labels_speech": self.labels_speech,
+            "settings": self.settings.model_dump(mode="json", include=_SAVED_SETTINGS),
+        }
+        write_json(folder / _ABOUT, about)
+
+    @classmethod
+    def load(cls, folder: Path) -> "Model":
+        if not (folder / _ABOUT).is_file():
+            hint = f"; try {folder / 'model'}" if (folder / "model" / _ABOUT).is_file() else ""
+            raise ModelError(f"{folder} is not a saved model, as it has no {_ABOUT}{hint}")
+        try:
+            about = json.loads((folder / _ABOUT).read_bytes())
+            if about["format"] > FORMAT:
+                raise ModelError(
+                    f"{folder} is a model of format {about['format']}, from a newer naghma; upgrade to open it"
+                )
+            if content_key(folder / _WEIGHTS) != about["weights_key"]:
+                raise ModelError(f"{folder / _WEIGHTS} is damaged: it is not the file that was saved")
+            settings, parts = validated(Settings, about["settings"]), unnest(load_file(folder / _WEIGHTS))
+            kind = MelodyClassifier if settings.features.kind == "pitch" else TimbreClassifier
+            stackers = {int(length): Stacker(**own) for length, own in unnest(parts.get("ssa", {})).items()}
+            return cls(
+                about["classes"],
+                settings,
+                kind.from_tensors(parts["classifier"], settings),
+                Aggregator({length: stackers.get(length) for length in about["lengths"]}),
+                np.array(about["calibration"], float),
+                about["labels_speech"],
+            )
+        except (OSError, KeyError, TypeError, ValueError, RuntimeError, SafetensorError, SettingsError) as error:
+            raise ModelError(f"the model in {folder} is damaged ({str(error).splitlines()[0]})") from error
+
+
+def margin(scores: np.ndarray) -> np.ndarray:
+    """(rows,) the log of how many times likelier each row's best class is than its second."""
+    second, best = np.log(np.partition(scores, -2, axis=1)[:, -2:] + 1e-6).T
+    return best - second

@@ -1,0 +1,87 @@
+"""From several views of a sound to the one vector in which labels spread."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from naghma.features.windows import Windows, spectral_view
+from naghma.graph.whitening import Projection, neighbour_whitening, unit, whitening
+from naghma.models.networks import Network
+from naghma.models.tensors import Tensors, nest, unnest
+
+Views = dict[str, np.ndarray]
+"""(rows, dimensions) arrays by name."""
+
+_DIMENSIONS = 128
+
+
+@dataclass(frozen=True)
+class _Treatment:
+    dimensions: int
+    power: float
+    standardise: bool
+    weight: float
+
+
+_NETWORK = _Treatment(128, power=0.3, standardise=False, weight=1.0)
+_TREATMENTS = {
+    "spectral": _Treatment(128, power=0.4, standardise=True, weight=0.45),
+    "pretrained": _Treatment(256, power=0.6, standardise=True, weight=0.9),
+    "self_supervised": _NETWORK,
+    "learned": _NETWORK,
+}
+
+
+def label_free_views(windows: Windows, network: Network | None) -> Views:
+    """The views of each window that owe nothing to labels. `network` is the self-supervised one, if there is one."""
+    views = {"spectral": spectral_view(windows.frames)}
+    if windows.pretrained.shape[1]:
+        views["pretrained"] = windows.pretrained.astype(np.float32)
+    if network is not None:
+        views["self_supervised"] = network.hear(windows.frames)[0]
+    return views
+
+
+def view_whitening(name: str, vectors: np.ndarray) -> Projection:
+    """The whitening that suits the view `name`, fitted to `vectors`."""
+    treatment = _TREATMENTS[name]
+    return whitening(vectors, dimensions=treatment.dimensions, power=treatment.power, standardise=treatment.standardise)
+
+
+def side_by_side(views: Views) -> np.ndarray:
+    """Unit-length views joined into one, each at its weight."""
+    return unit(np.hstack([np.float32(_TREATMENTS[name].weight) * views[name] for name in sorted(views)]))
+
+
+def joint_whitening(views: Views, owners: np.ndarray) -> Projection:
+    """What takes `side_by_side(views)` to the vectors of the graph."""
+    return neighbour_whitening(side_by_side(views), owners, dimensions=_DIMENSIONS)
+
+
+@dataclass(frozen=True)
+class Space:
+    """The whitening of each label-free view, and of all of them together."""
+
+    views: dict[str, Projection]
+    joint: Projection
+
+    @classmethod
+    def fit(cls, views: Views, owners: np.ndarray) -> "Space":
+        projections = {name: view_whitening(name, view) for name, view in views.items()}
+        whitened = {name: projections[name](view) for name, view in views.items()}
+        return cls(projections, joint_whitening(whitened, owners))
+
+    def whiten(self, views: Views) -> Views:
+        return {name: projection(views[name]) for name, projection in self.views.items()}
+
+    def join(self, whitened: Views) -> np.ndarray:
+        return self.joint(side_by_side(whitened))
+
+    def tensors(self) -> Tensors:
+        return nest({name: vars(projection) for name, projection in (self.views | {"joint": self.joint}).items()})
+
+    @classmethod
+    def from_tensors(cls, tensors: Tensors) -> "Space":
+        projections = {name: Projection(**arrays) for name, arrays in unnest(tensors).items()}
+        joint = projections.pop("joint")
+        return cls(projections, joint)

@@ -1,0 +1,61 @@
+"""From a method's evidence to a `Labelling`."""
+
+import numpy as np
+import pandas as pd
+
+from naghma.graph.probe import one_hot
+from naghma.quality.confidence import trust
+from naghma.quality.labelling import Labelling
+from naghma.quality.verdicts import SEGMENTS, segments, verdicts
+from naghma.training.corpus import Corpus
+from naghma.training.method import Evidence
+
+RESULT = "propagation"
+
+
+def conclude(corpus: Corpus, evidence: Evidence, *, sure: float) -> Labelling:
+    """Give each recording its label, confidence and status, and draw the timeline. Given labels stay as they are."""
+    given, groups = corpus.recordings[["label", "group"]].to_numpy().T
+    trusted = trust(evidence, given, groups)
+    spoken = np.array([said.any() and not music.any() for said, music in zip(corpus.speech, corpus.music, strict=True)])
+    table = verdicts(evidence.scores[RESULT], trusted.confidence, corpus.classes, given=given, spoken=spoken, sure=sure)
+    tonic_hz = corpus.recordings["tonic_hz"] if evidence.tonic_hz is None else evidence.tonic_hz
+    recordings = pd.concat([corpus.recordings[["file"]], table, corpus.recordings[["duration_s"]]], axis=1)
+    chunk_scores = _with_given(evidence.chunk_scores, corpus.chunks["label"].to_numpy())
+    return Labelling(
+        classes=corpus.classes,
+        recordings=recordings.assign(tonic_hz=tonic_hz, novel=trusted.novel),
+        chunks=corpus.chunks[["recording", "start_s", "end_s"]],
+        segments=_timeline(corpus, chunk_scores[RESULT], evidence.scores[RESULT], trusted.confidence),
+        history=evidence.history,
+        scores=_with_given(evidence.scores, given),
+        chunk_scores=chunk_scores,
+        views=evidence.views,
+        profiles=evidence.profiles,
+        out_of_fold=evidence.out_of_fold,
+        estimate=trusted.estimate,
+    )
+
+
+def _with_given(scores: dict[str, np.ndarray], given: np.ndarray) -> dict[str, np.ndarray]:
+    result = scores[RESULT]
+    return scores | {RESULT: np.where(given[:, None] >= 0, one_hot(given, result.shape[1]), result)}
+
+
+def _timeline(corpus: Corpus, chunk_scores: np.ndarray, scores: np.ndarray, confidence: np.ndarray) -> pd.DataFrame:
+    owners, starts, ends, given = corpus.chunks[["recording", "start_s", "end_s", "label"]].to_numpy().T
+    best = np.where(chunk_scores.any(axis=1), chunk_scores.argmax(axis=1), -1)
+    # A chunk's scores are trusted as far as its recording's turned out to deserve.
+    deserved = np.minimum(confidence / np.maximum(scores.max(axis=1), 1e-6), 1)
+    chunk_confidence = np.where(given >= 0, 1, chunk_scores.max(axis=1) * deserved[owners])
+    bounds, rows = np.searchsorted(owners, np.arange(len(scores) + 1)), []
+    for row, (file, duration_s) in enumerate(corpus.recordings[["file", "duration_s"]].itertuples(index=False)):
+        music = corpus.music[row]
+        labels, trusted = np.full(len(music), -1), np.zeros(len(music))
+        for chunk in range(bounds[row], bounds[row + 1]):
+            labels[starts[chunk] : ends[chunk]], trusted[starts[chunk] : ends[chunk]] = (
+                best[chunk],
+                chunk_confidence[chunk],
+            )
+        rows += segments(file, duration_s, labels, trusted, corpus.classes, music=music, speech=corpus.speech[row])
+    return pd.DataFrame(rows, columns=SEGMENTS)

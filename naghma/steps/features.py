@@ -1,0 +1,52 @@
+"""Compute each recording's features, or find them in the store."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from naghma import store
+from naghma.catalog.records import SKIPPED, load_table, save_tables, with_columns
+from naghma.features.shelf import shelf, stock
+from naghma.features.stored import Features, arrays_path, frames_path
+from naghma.settings.sections import Settings
+from naghma.steps.workspace import Workspace
+
+_IN_STORE = "in-store"
+
+
+def features(workspace: Workspace, settings: Settings, *, link: bool) -> None:
+    """Write `data/features`, with the table `skipped`. `link` puts the features there too, for DVC to keep."""
+    contents = load_table(workspace.data / "contents", "contents")
+    paths = {key: workspace.data / "fetch" / path for key, path in contents[["key", "path"]].itertuples(index=False)}
+    reasons, source = usable_features(paths, settings), shelf(settings.features)
+    skipped = contents.assign(reason=contents["key"].map(reasons)).dropna(subset="reason")
+    with store.atomic_folder(workspace.data / "features") as folder:
+        save_tables(folder, {"skipped": with_columns(skipped, SKIPPED)})
+        if not link:
+            (folder / _IN_STORE).touch()
+        for key in paths.keys() - reasons.keys() if link else ():
+            for place in (arrays_path, frames_path):
+                store.link(place(source, key), place(folder, key))
+
+
+def usable_features(paths: dict[str, Path], settings: Settings) -> dict[str, str]:
+    """See that the store has the features of `paths`, which are by content key. Returns why each of the rest is skipped."""
+    reasons, folder, shortest_s = (
+        stock(paths, settings.features),
+        shelf(settings.features),
+        settings.features.shortest_s,
+    )
+    for key in paths.keys() - reasons.keys() if shortest_s else ():
+        if Features.load(folder, key).duration_s < shortest_s:
+            reasons[key] = f"it is shorter than {shortest_s:g} s, which this recipe drops (features.shortest_s)"
+    return reasons
+
+
+def features_folder(workspace: Workspace, settings: Settings) -> Path:
+    """Where the features of a run are."""
+    folder = workspace.data / "features"
+    return shelf(settings.features) if (folder / _IN_STORE).exists() else folder
+
+
+def skipped_files(workspace: Workspace) -> pd.DataFrame:
+    return load_table(workspace.data / "features", "skipped")

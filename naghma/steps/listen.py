@@ -1,0 +1,50 @@
+"""`listen`: a saved model's opinion of each second of a file or a stream, as it arrives."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from naghma.errors import AudioError
+from naghma.features.live import live_features
+from naghma.models.saved import Model
+from naghma.quality.verdicts import SPEECH
+
+# Timbre is judged on the last few seconds, so that a change of instrument shows soon.
+_STEADY_S = 5
+
+
+@dataclass(frozen=True)
+class Moment:
+    """One second. Where it holds no music, `label` is empty and `status` is `speech` or `none`."""
+
+    start_s: int
+    label: str
+    confidence: float
+    status: str
+
+
+def listen(model: str | PathLike[str], source: str | PathLike[str] | BinaryIO) -> Iterator[Moment]:
+    """Yield a `Moment` for each second of `source`, a path or an open stream, judged on what has been heard so far."""
+    loaded = Model.load(Path(model))
+    settings, source = loaded.settings, Path(source) if isinstance(source, str | PathLike) else source
+    recent: deque[np.ndarray] = deque(maxlen=max(_STEADY_S // settings.window_s, 1))
+    seconds = live_features(source, settings.features, window_s=settings.window_s, keep_speech=loaded.labels_speech)
+    try:
+        for start_s, now in enumerate(seconds):
+            heard = loaded.classifier.hear(now.features, now.music) if now.music[-1] else None
+            if heard is None or not heard.windows.any():
+                recent.clear()
+                yield Moment(start_s, "", 0.0, SPEECH if now.spoken else "none")
+                continue
+            recent.append(heard.windows[-1])
+            scores = loaded.aggregator(np.array(recent)) if heard.whole is None else heard.whole
+            confidence = float(loaded.confidence(scores[None], heard.familiarity)[0])
+            status = "sure" if confidence >= settings.propagate.sure else "unsure"
+            yield Moment(start_s, loaded.classes[scores.argmax()], confidence, status)
+    except AudioError as error:
+        raise AudioError(f"{source if isinstance(source, Path) else 'the stream'}: {error}") from error

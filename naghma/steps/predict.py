@@ -1,0 +1,109 @@
+"""`predict`: label recordings that a saved model has never seen."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import ExitStack
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from naghma.catalog.keys import content_keys
+from naghma.catalog.records import SKIPPED
+from naghma.catalog.scan import scan
+from naghma.errors import InputError
+from naghma.features.shelf import shelf
+from naghma.features.stored import Features
+from naghma.models.saved import Model, Opinion
+from naghma.progress import track
+from naghma.quality.verdicts import SEGMENTS, segments, verdicts
+from naghma.reporting.results import STATUSES, Summary, rounded, skipped_table
+from naghma.reporting.tables import write_table
+from naghma.steps.features import usable_features
+from naghma.steps.out_folder import claimed
+from naghma.store import atomic_file
+from naghma.training.timeline import steadied
+
+Place = str | PathLike[str]
+
+
+def predict(model: Place, audio: Place | Iterable[Place], *, out: Place) -> Summary:
+    """Label the files and folders in `audio` with the saved `model`, and write the four tables into `out`.
+
+    One folder's recordings are named by their paths inside it; otherwise names start from the folder common to all.
+    """
+    loaded, out = Model.load(Path(model)), Path(out)
+    places = [Path(audio)] if isinstance(audio, str | PathLike) else [Path(place) for place in audio]
+    paths = _recordings(places, pitch_tracks=loaded.settings.task == "mode")
+    with claimed(out, command="predict"):
+        keys, reasons = content_keys(paths)
+        unusable = usable_features({key: paths[file] for file, key in keys.items()}, loaded.settings)
+        reasons |= {file: unusable[key] for file, key in keys.items() if key in unusable}
+        keys = {file: keys[file] for file in paths if file not in reasons}
+        if not keys:
+            raise InputError("no recording can be used; {}: {}".format(*min(reasons.items())))
+        tables = _tables(loaded, keys) | {
+            "skipped": skipped_table(pd.DataFrame(reasons.items(), columns=list(SKIPPED)))
+        }
+        with ExitStack() as files:
+            for name, table in tables.items():
+                write_table(table, files.enter_context(atomic_file(out / f"{name}.csv")))
+    counts = Counter(tables["labels"]["status"])
+    return Summary({status: counts[status] for status in STATUSES}, len(reasons), None, {})
+
+
+def _recordings(places: list[Path], *, pitch_tracks: bool) -> dict[str, Path]:
+    """Absolute paths by name."""
+    for place in places:
+        if not place.exists():
+            raise InputError(f"{place}: there is no such file or folder")
+    places = [Path(os.path.normpath(place.absolute())) for place in places]
+    root = Path(os.path.commonpath([place if place.is_dir() else place.parent for place in places] or ["."]))
+    paths = {}
+    for place in places:
+        inside = (
+            {one.file: one.path for one in scan(place, pitch_tracks=pitch_tracks)} if place.is_dir() else {"": place}
+        )
+        paths |= {(place.relative_to(root) / file).as_posix(): path for file, path in inside.items()}
+    if not paths:
+        raise InputError("no recordings were found in what was given")
+    return dict(sorted(paths.items()))
+
+
+def _tables(model: Model, keys: dict[str, str]) -> dict[str, pd.DataFrame]:
+    folder, count = shelf(model.settings.features), len(keys)
+    scores, spoken, timeline = np.zeros((count, len(model.classes))), np.zeros(count, bool), []
+    confidence, duration_s, tonic_hz = np.zeros(count), np.zeros(count), np.full(count, np.nan)
+    for row, (file, key) in enumerate(track(keys.items(), "Predicting")):
+        features = Features.load(folder, key)
+        music, speech = model.activity(features)
+        by_slice = np.full(len(music), -1), np.zeros(len(music))
+        if music.any():
+            opinion = model.judge(features, music)
+            scores[row], confidence[row], tonic_hz[row] = opinion.scores, opinion.confidence, opinion.heard.tonic_hz
+            by_slice = _by_slice(model, opinion, len(music))
+        duration_s[row], spoken[row] = features.duration_s, speech.any() and not music.any()
+        timeline += segments(file, features.duration_s, *by_slice, model.classes, music=music, speech=speech)
+
+    sure, files = model.settings.propagate.sure, pd.DataFrame({"file": list(keys)})
+    found = verdicts(scores, confidence, model.classes, given=np.full(count, -1), spoken=spoken, sure=sure)
+    labels = files.join(found).assign(duration_s=duration_s)
+    return {
+        "labels": rounded(labels.assign(tonic_hz=tonic_hz) if model.settings.task == "mode" else labels),
+        "scores": pd.concat([files, pd.DataFrame(scores.round(4), columns=model.classes)], axis=1),
+        "segments": rounded(pd.DataFrame(timeline, columns=SEGMENTS)),
+    }
+
+
+def _by_slice(model: Model, opinion: Opinion, slices: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each second's class or -1, and the confidence in it."""
+    window_s, windows = model.settings.window_s, opinion.heard.windows.mean(axis=1)
+    # `persistence` is by the chunk, and a window may be shorter.
+    persistence = model.settings.propagate.persistence ** (window_s / model.settings.features.chunk_s)
+    scores = steadied(windows, np.zeros(len(windows)), persistence=persistence)
+    labels = np.where(scores.any(axis=1), scores.argmax(axis=1), -1)
+    confidence = model.confidence(windows, opinion.heard.familiarity)
+    confidence = np.where(windows.argmax(axis=1) == labels, confidence, 1 - confidence)
+    return np.repeat(labels, window_s)[:slices], np.repeat(confidence, window_s)[:slices]
