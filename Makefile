@@ -1,0 +1,45 @@
+# The interpreter that .venv is made from: `make repro PYTHON=python3.12`.
+PYTHON ?= python3
+# Activated, since DVC's stages run whichever `python` is on the path.
+IN_VENV = . .venv/bin/activate &&
+
+.PHONY: repro test lint install mlflow parameters lock
+
+repro: install
+	$(IN_VENV) dvc repro
+
+test: install
+	$(IN_VENV) pytest
+
+lint: install
+	$(IN_VENV) ruff check
+	$(IN_VENV) ruff format --check
+	$(IN_VENV) mypy
+	$(IN_VENV) lint-imports
+
+# The variables keep the server from calling out, and from starting workers that nothing here uses.
+mlflow: install
+	mkdir -p mlflow
+	$(IN_VENV) MLFLOW_DISABLE_TELEMETRY=true MLFLOW_MODEL_CATALOG_URI= MLFLOW_SERVER_ENABLE_JOB_EXECUTION=false \
+		mlflow ui --backend-store-uri sqlite:///mlflow/mlflow.db --workers 1
+
+# Rewrites docs/parameters.md, and resets all of params.yaml but its studies.
+parameters: install
+	$(IN_VENV) python -m naghma.settings.reference
+
+# Needs uv. Pins that still fit pyproject.toml are kept, unless UV_FLAGS=--upgrade.
+lock:
+	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --no-annotate --quiet \
+		--custom-compile-command "make lock" --output-file requirements.lock $(UV_FLAGS)
+
+install: .venv/.installed
+
+# pip takes a half-written package for a whole one, so an install that did not finish starts afresh.
+.venv/.installed: requirements.lock pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("naghma needs Python 3.11 or later: set PYTHON")'
+	if [ -e .venv/.installing ]; then rm -rf .venv/lib; fi
+	mkdir -p .venv && touch .venv/.installing
+	$(PYTHON) -m venv .venv
+	.venv/bin/python -m pip install --no-deps --requirement requirements.lock
+	.venv/bin/python -m pip install --no-deps --no-build-isolation --editable .
+	mv .venv/.installing $@

@@ -1,0 +1,176 @@
+# Each stage is built for every study in `run`. See docs/experiments.md.
+#
+# `deps` lists a stage's data, then its own code, then on two lines the code that all stages share. A test holds these
+# lists to what each script imports.
+stages:
+  # It runs every time, and so needs no list. The others rerun when a file that it writes for them changes.
+  plan:
+    cmd: python -m stages.plan
+    always_changed: true
+    params: [run, preset]
+    outs:
+      - data/plan
+
+  fetch:
+    foreach: ${run}
+    do:
+      cmd: python -m stages.fetch ${item}
+      params: [fetch]
+      deps: [
+        "data/plan/${item}/fetch.json", "data/plan/${item}/inputs.json",
+        stages/fetch.py, naghma/steps/fetch.py, naghma/datasets, naghma/catalog,
+        stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py,
+        naghma/settings, naghma/errors.py, naghma/progress.py, naghma/store.py,
+      ]
+      outs:
+        - data/${item}/fetch
+
+  catalog:
+    foreach: ${run}
+    do:
+      cmd: python -m stages.catalog ${item}
+      params: [seed, catalog]
+      deps: [
+        "data/plan/${item}/catalog.json", "data/plan/${item}/inputs.json", "data/plan/${item}/corrections.csv",
+        "data/${item}/fetch",
+        stages/catalog.py, naghma/steps/catalog.py, naghma/catalog,
+        stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py,
+        naghma/settings, naghma/errors.py, naghma/progress.py, naghma/store.py,
+      ]
+      outs:
+        - data/${item}/catalog
+        - data/${item}/truth
+        # Keys and paths alone, so that a label or a correction leaves the features be.
+        - data/${item}/contents
+
+  features:
+    foreach: ${run}
+    do:
+      cmd: python -m stages.features ${item}
+      params: [features]
+      deps: [
+        "data/plan/${item}/features.json", "data/${item}/contents",
+        stages/features.py, naghma/steps/features.py, naghma/features, naghma/catalog/records.py,
+        naghma/catalog/scan.py, naghma/hardware.py,
+        stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py,
+        naghma/settings, naghma/errors.py, naghma/progress.py, naghma/store.py,
+      ]
+      outs:
+        - data/${item}/features
+
+  train_encoder:
+    foreach: ${run}
+    do:
+      cmd: python -m stages.train_encoder ${item}
+      params: [seed, train_encoder]
+      deps: [
+        "data/plan/${item}/train_encoder.json", "data/${item}/catalog", "data/${item}/features",
+        stages/train_encoder.py, naghma/steps/training.py, naghma/steps/features.py, naghma/training, naghma/models,
+        naghma/graph, naghma/features, naghma/quality/calibration.py, naghma/quality/conclusions.py,
+        naghma/quality/confidence.py, naghma/quality/labelling.py, naghma/quality/verdicts.py,
+        naghma/catalog/records.py, naghma/catalog/scan.py, naghma/catalog/splits.py, naghma/hardware.py,
+        stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py,
+        naghma/settings, naghma/errors.py, naghma/progress.py, naghma/store.py,
+      ]
+      outs:
+        - models/${item}/encoder
+
+  propagate:
+    foreach: ${run}
+    do:
+      cmd: python -m stages.propagate ${item}
+      params: [seed, propagate]
+      deps: [
+        "data/plan/${item}/propagate.json", "data/${item}/catalog", "data/${item}/features", "models/${item}/encoder",
+        stages/propagate.py, naghma/steps/training.py, naghma/steps/features.py, naghma/training, naghma/models,
+        naghma/graph, naghma/features, naghma/quality/calibration.py, naghma/quality/conclusions.py,
+        naghma/quality/confidence.py, naghma/quality/labelling.py, naghma/quality/verdicts.py,
+        naghma/catalog/records.py, naghma/catalog/scan.py, naghma/catalog/splits.py, naghma/hardware.py,
+        stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py,
+        naghma/settings, naghma/errors.py, naghma/progress.py, naghma/store.py,
+      ]
+      outs:
+        - data/${item}/propagate
+        - models/${item}/propagated
+
+  train_ssa:
+    foreach: ${run}
+    do:
+      cmd: python -m stages.train_ssa ${item}
+      params: [seed, train_ssa]
+      deps: [
+        "data/plan/${item}/train_ssa.json", "data/${item}/catalog", "data/${item}/features", "data/${item}/propagate",
+        "models/${item}/propagated",
+        stages/train_ssa.py, naghma/steps/training.py, naghma/steps/features.py, naghma/training, naghma/models,
+        naghma/graph, naghma/features, naghma/quality/calibration.py, naghma/quality/conclusions.py,
+        naghma/quality/confidence.py, naghma/quality/labelling.py, naghma/quality/verdicts.py,
+        naghma/catalog/records.py, naghma/catalog/scan.py, naghma/catalog/splits.py, naghma/hardware.py,
+        stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py,
+        naghma/settings, naghma/errors.py, naghma/progress.py, naghma/store.py,
+      ]
+      outs:
+        - data/${item}/train_ssa
+        - models/${item}/model
+
+  audit:
+    foreach: ${run}
+    do:
+      cmd: python -m stages.audit ${item}
+      params: [seed, audit]
+      deps: [
+        "data/plan/${item}/audit.json", "data/${item}/catalog", "data/${item}/features", "data/${item}/propagate",
+        stages/audit.py, naghma/steps/audit.py, naghma/quality, naghma/catalog/records.py, naghma/catalog/splits.py,
+        naghma/features/pitch.py, naghma/features/stored.py,
+        stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py,
+        naghma/settings, naghma/errors.py, naghma/progress.py, naghma/store.py,
+      ]
+      outs:
+        - data/${item}/audit
+
+  evaluate:
+    foreach: ${run}
+    do:
+      cmd: python -m stages.evaluate ${item}
+      params: [evaluate]
+      deps: [
+        "data/plan/${item}/evaluate.json", "data/${item}/catalog", "data/${item}/truth", "data/${item}/propagate",
+        "data/${item}/train_ssa",
+        stages/evaluate.py, naghma/steps/evaluate.py, naghma/reporting, naghma/quality/labelling.py,
+        naghma/catalog/records.py,
+        stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py,
+        naghma/settings, naghma/errors.py, naghma/progress.py, naghma/store.py,
+      ]
+      outs:
+        - data/${item}/evaluate
+      metrics:
+        - reports/${item}/metrics.json: {cache: false}
+      plots:
+        - reports/${item}/plots/methods.csv: {cache: false, template: stages/plots/methods.json}
+        - reports/${item}/plots/confusion.csv: {cache: false, template: stages/plots/confusion.json}
+        - reports/${item}/plots/map.csv: {cache: false, template: stages/plots/map.json}
+        - reports/${item}/plots/lengths.csv: {cache: false, template: stages/plots/lengths.json}
+        - reports/${item}/plots/training.csv: {cache: false, template: stages/plots/training.json}
+
+  report:
+    foreach: ${run}
+    do:
+      cmd: python -m stages.report ${item}
+      params: [report]
+      deps: [
+        "data/plan/${item}/report.json", "data/${item}/fetch", "data/${item}/catalog", "data/${item}/features",
+        "data/${item}/propagate", "data/${item}/audit", "data/${item}/evaluate", "models/${item}/model",
+        stages/report.py, naghma/steps/report.py, naghma/reporting, naghma/quality/audit.py,
+        naghma/quality/labelling.py, naghma/catalog,
+        stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py,
+        naghma/settings, naghma/errors.py, naghma/progress.py, naghma/store.py,
+      ]
+      outs:
+        - reports/${item}/report.html
+        - reports/${item}/labels.csv
+        - reports/${item}/scores.csv
+        - reports/${item}/segments.csv
+        - reports/${item}/skipped.csv
+        - reports/${item}/suspects.csv
+        - reports/${item}/copies.csv
+        # Uncached, which turns off DVC's run cache for this stage, so that a repeated experiment is logged too.
+        - reports/${item}/.naghma.json: {cache: false}

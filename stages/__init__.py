@@ -1,0 +1,62 @@
+"""The stages of `dvc.yaml`, each run as `python -m stages.<name> STUDY`, and what they have in common."""
+
+import argparse
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+try:
+    from naghma import progress
+    from naghma.errors import NaghmaError
+    from naghma.settings.project import READS, Project
+    from naghma.settings.sections import Settings
+    from naghma.settings.studies import Study
+    from naghma.steps.workspace import Workspace, project_root
+except ModuleNotFoundError as missing:
+    # DVC runs whichever `python` is on the path, even when it was itself started from .venv.
+    sys.exit(f"error: {sys.executable} lacks {missing.name}; use `make repro`, or first `source .venv/bin/activate`")
+
+
+@dataclass(frozen=True)
+class Job:
+    """One stage of one study."""
+
+    workspace: Workspace
+    study: Study
+    settings: Settings
+
+
+@contextmanager
+def in_terminal() -> Iterator[None]:
+    """Show progress, and end with one line on an error that the user can put right."""
+    try:
+        with progress.shown():
+            yield
+    except (NaghmaError, OSError) as error:
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit("Interrupted. Finished stages, downloads and features are kept for the next run.")
+
+
+@contextmanager
+def stage(name: str) -> Iterator[Job]:
+    """Run a block as the stage `name` of the study that the command line names."""
+    parser = argparse.ArgumentParser(f"python -m stages.{name}")
+    parser.add_argument("study", help="one of the studies in params.yaml")
+    study = parser.parse_args().study
+    with in_terminal():
+        project = Project.load()
+        settings = _anchored(project.settings(study))
+        # Settings that DVC does not watch for this stage stay at their defaults, so that none leaks into a saved model.
+        read = {section: getattr(settings, section) for section in READS[name]}
+        yield Job(Workspace.of_study(study), project.study(study), Settings.model_construct(**read))
+
+
+def _anchored(settings: Settings) -> Settings:
+    """`settings` with people's own models named by their full paths, since a temporary experiment runs elsewhere."""
+    paths = {key: getattr(settings.features, key) for key in ("pretrained", "panns_checkpoint")}
+    found = {
+        key: str(project_root() / path) for key, path in paths.items() if path and (project_root() / path).exists()
+    }
+    return settings.model_copy(update={"features": settings.features.model_copy(update=found)})
