@@ -50,7 +50,7 @@ def confusion_matrix(confusion: pd.DataFrame) -> Markup:
 
 
 def embedding_map(points: pd.DataFrame, palette: Mapping[str, str]) -> Markup:
-    """The recordings of `projection.project`, with each class named where it is densest, if there is room."""
+    """The recordings of `projection.project`, with each class named above its densest part, if there is room."""
     width, height, margin = 920, 560, 30
     placed = points.assign(
         x=(margin + points["x"] * (width - 2 * margin)).round(1),
@@ -62,10 +62,10 @@ def embedding_map(points: pd.DataFrame, palette: Mapping[str, str]) -> Markup:
     for name in named[named != ""].value_counts().index:
         own, text = placed.loc[named == name, ["x", "y"]].to_numpy(), _short(name)
         half = len(text) * _LETTER_WIDTH / 2 + 4
-        x, y = own[(cdist(own, own) < 40).sum(axis=1).argmax()]
-        x = float(np.clip(x, half, width - half))
+        island = own[max(cdist(own, own) < 30, key=np.count_nonzero)]
+        x, y = float(np.clip(island[:, 0].mean(), half, width - half)), island[:, 1].min() - 9
         near = [at_y for other, at_x, at_y in captions if abs(at_x - x) < half + len(other) * _LETTER_WIDTH / 2]
-        free = [y + shift for shift in (-12, 8, 24) if all(abs(y + shift - at_y) > 15 for at_y in near)]
+        free = [y + shift for shift in (0, 16, 32, 48) if all(abs(y + shift - at_y) > 15 for at_y in near)]
         captions += [(text, round(x), round(at_y)) for at_y in free[:1]]
     # Given labels are drawn last, where nothing hides them.
     placed = placed.sort_values("status", key=lambda status: status == "given", kind="stable")

@@ -38,7 +38,7 @@ def duration(seconds: float) -> str:
     """A length of time in the largest unit that suits it."""
     if seconds >= 3600:
         return f"{seconds / 3600:,.1f} h"
-    return f"{seconds / 60:.0f} min" if seconds >= 120 else f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds >= 120 else f"{seconds:.{int(seconds < 2)}f} s"
 
 
 def words(key: str) -> str:
