@@ -10,7 +10,7 @@ from naghma.features.melody import Melody, unit
 from naghma.features.stored import Features
 from naghma.graph.spreading import shares
 from naghma.models.classifier import Heard
-from naghma.models.tonic import Clues, TonicFinder, candidates
+from naghma.models.tonic import Clues, TonicFinder, candidates, likeliest_hz
 from naghma.settings.melody import Melody as MelodySettings
 from naghma.settings.sections import Settings
 
@@ -98,7 +98,7 @@ class MelodyClassifier:
             windows=in_context(self.window(embeddings[1:]), whole)[:, None],
             familiarity=float(np.mean(self.closeness < closeness(unit(embeddings[:1]) @ self.known.T))),
             whole=whole[0],
-            tonic_hz=melody.tonic_hz(belief.argmax()) if np.isnan(tonic_hz) else tonic_hz,
+            tonic_hz=likeliest_hz(melody, belief) if np.isnan(tonic_hz) else tonic_hz,
         )
 
     def tensors(self) -> dict[str, np.ndarray]:

@@ -23,6 +23,7 @@ _SHARPNESS = 20
 # A recording that is no more alike than this has no more say than the melody's own cue.
 _ALIKE = 0.7
 _LEAST_VOTE = 0.02
+_OWN_SAY = 0.25
 _CANDIDATES = 5
 _DISTINCT_BINS = 11
 # A tonic stays open while it is this likely, against the likeliest.
@@ -156,6 +157,11 @@ def candidates(belief: np.ndarray) -> list[tuple[int, float]]:
     peaks = peaks[belief[peaks] >= _OPEN * belief.max()]
     weights = belief[peaks] ** 2
     return list(zip(peaks.tolist(), (weights / weights.sum()).tolist(), strict=True))
+
+
+def likeliest_hz(melody: Melody, belief: np.ndarray) -> float:
+    """The one tonic to report. Where the neighbours leave several open, the melody's own cue decides."""
+    return melody.tonic_hz(int((belief * melody_cue(melody) ** _OWN_SAY).argmax()))
 
 
 def turned(outlines: np.ndarray, tonics: np.ndarray) -> np.ndarray:

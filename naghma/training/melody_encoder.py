@@ -13,7 +13,7 @@ from naghma.errors import InputError
 from naghma.features.description import PART_WEIGHTS, phrases
 from naghma.features.melody import BINS, Melody, unit
 from naghma.models.melody import MelodyEncoder, expected_description
-from naghma.models.tonic import Clues, TonicFinder
+from naghma.models.tonic import Clues, TonicFinder, likeliest_hz
 from naghma.progress import track
 from naghma.settings.melody import Melody as MelodySettings
 from naghma.training.corpus import Corpus
@@ -80,8 +80,8 @@ def embed_corpus(corpus: Corpus, settings: MelodySettings, rng: np.random.Genera
     for row, (melody, belief) in zip(voiced, melodies(voiced, "Embedding melodies"), strict=True):
         embeddings = encoder.embed([melody, *(melody.during(*time) for time in times[chunks_of[row]])], belief)
         recordings[row], chunks[chunks_of[row]] = embeddings[0], embeddings[1:]
-        placed = melody.above(belief.argmax())
-        tonic_hz[row], histograms[row] = placed.reference_hz, placed.histogram() / len(placed)
+        tonic_hz[row] = likeliest_hz(melody, belief)
+        histograms[row] = melody.above(belief.argmax()).histogram() / len(melody)
     given_hz = corpus.recordings["tonic_hz"].to_numpy()
     return Embedded(encoder, beliefs, np.where(np.isnan(given_hz), tonic_hz, given_hz), histograms, recordings, chunks)
 

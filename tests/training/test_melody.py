@@ -119,6 +119,11 @@ def test_excerpts_that_close_anywhere_get_their_tonics_from_the_drone(tmp_path):
     assert np.mean(found(evidence) == TRUTH) > 0.8
 
 
+def test_recordings_that_close_on_any_degree_are_labelled_without_tonics_or_a_drone(tmp_path):
+    evidence = run(corpus_of(tmp_path / "a", [track[:-75] for track in TRACKS], tonics=NO_TONICS))
+    assert np.mean(found(evidence) == TRUTH) > 0.8
+
+
 def test_a_wrong_tonic_is_reported_and_set_aside_unless_that_is_turned_off(tmp_path, caplog):
     tonics = TONICS * np.where(np.arange(32) == 20, 1.12, 1)
     corpus = corpus_of(tmp_path / "a", tonics=tonics)
