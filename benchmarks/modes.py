@@ -26,7 +26,7 @@ from naghma.features.extract import extract
 from naghma.features.melody import Melody, blur, unit
 from naghma.settings.merging import resolve
 from naghma.training import melody
-from naghma.training.corpus import Corpus
+from naghma.training.corpus import Corpus, cut_chunks
 
 SETTINGS = resolve(task="mode")
 TONIC_CENTS = 25
@@ -39,20 +39,20 @@ PEERS: dict[str, Peer] = {
 
 
 class Bench:
-    def __init__(self, truth: pd.DataFrame, tracks: Path, folder: Path) -> None:
+    def __init__(self, truth: pd.DataFrame, tracks: Path, folder: Path, *, kept: np.ndarray) -> None:
+        """`kept` is the share of each track, from its start, that is used."""
         self.labels, classes = pd.factorize(truth["label"], sort=True)
         self.tonic_hz = truth["tonic_hz"].to_numpy()
-        music, chunks, histograms = [], [], []
+        music, histograms = [], []
         for row, (file, tonic_hz) in enumerate(zip(truth["file"], self.tonic_hz, strict=True)):
             features = extract(tracks / file, SETTINGS.features, io.BytesIO())
             features.save(folder, str(row))
-            music.append(np.ones(len(features.speech), bool))
-            chunks += [(row, start, start + SETTINGS.window_s) for start in range(0, len(music[-1]), SETTINGS.window_s)]
-            tune = Melody.of(features.pitch_hz)
+            music.append(np.linspace(0, 1, len(features.speech)) <= kept[row])
+            tune = Melody.of(features.pitch_hz, music[-1])
             histograms.append(unit(np.sqrt(tune.above(tune.bin_of(tonic_hz)).histogram() @ blur(120, 10))))
         self.histograms = np.array(histograms)
         recordings = truth[["file"]].assign(key=truth.index.astype(str), group=truth.index)
-        table = pd.DataFrame(chunks, columns=["recording", "start_s", "end_s"])
+        table = cut_chunks(music, SETTINGS.window_s)
         self.corpus = Corpus(list(classes), recordings, music, [~slices for slices in music], table, folder)
 
     def encode(self, tonics_given: np.ndarray) -> None:
@@ -77,7 +77,7 @@ class Bench:
 
 def measure(tables: Path, tracks: Path, folder: Path) -> dict[str, pd.DataFrame]:
     truth = pd.read_csv(tables / "truth.csv")
-    bench, everyone = Bench(truth, tracks, folder), np.ones(len(truth), bool)
+    bench, everyone = Bench(truth, tracks, folder, kept=np.ones(len(truth))), np.ones(len(truth), bool)
     published = [truth["fold"].to_numpy() == fold for fold in range(10)]
     by_artist = group_folds(bench.labels, pd.factorize(truth["group"])[0], 10, np.random.default_rng(0))
     draws = [
@@ -103,7 +103,14 @@ def measure(tables: Path, tracks: Path, folder: Path) -> dict[str, pd.DataFrame]
     for tested in published:
         bench.encode(~tested)
         estimated.append(bench.hits(tested, peers=False))
-    return rows | {"ten folds, test tonics estimated": pd.concat(estimated)}
+    rows["ten folds, test tonics estimated"] = pd.concat(estimated)
+
+    # A makam closes on its tonic. Without its close, a track stands in for music that gives no such help.
+    bench = Bench(truth, tracks, folder, kept=np.random.default_rng(0).uniform(0.5, 0.8, len(truth)))
+    for name, given in {"tonic given": everyone, "no tonic": ~everyone}.items():
+        bench.encode(given)
+        rows[f"few labels, close cut off, {name}"] = over(draws, peers=given is everyone)
+    return rows
 
 
 def main(tables: str, tracks: str) -> None:

@@ -6,10 +6,13 @@ import numpy as np
 from scipy.special import softmax
 
 from naghma.features.description import describe
-from naghma.features.melody import Melody, unit
+from naghma.features.melody import Melody
 from naghma.features.stored import Features
 from naghma.graph.spreading import shares
+from naghma.graph.whitening import unit
 from naghma.models.classifier import Heard
+from naghma.models.familiarity import Acquaintance
+from naghma.models.tensors import Tensors, nest, unnest
 from naghma.models.tonic import Clues, TonicFinder, candidates, likeliest_hz
 from naghma.settings.melody import Melody as MelodySettings
 from naghma.settings.sections import Settings
@@ -18,7 +21,6 @@ UNSEEN = -1e9
 
 # How firmly a whole recording's class holds its passages. With less, the timeline flickers between kindred modes.
 _DISSENT = 0.1
-_ACQUAINTANCES = 3
 
 
 @dataclass(frozen=True)
@@ -42,14 +44,14 @@ class MelodyEncoder:
         for row, melody in zip(centred, melodies, strict=True):
             if len(melody):
                 row[:] = np.concatenate(expected_description(melody, belief, self.landmarks, self.settings)) - self.mean
-        return unit(centred * self.scale, axis=1) @ self.axes
+        return unit(centred * self.scale) @ self.axes
 
-    def tensors(self) -> dict[str, np.ndarray]:
+    def tensors(self) -> Tensors:
         arrays = {name: getattr(self, name) for name in ("landmarks", "mean", "scale", "axes")}
         return arrays | {"anchors": self.finder.anchors.view(np.float32), "anchor_beliefs": self.finder.beliefs}
 
     @classmethod
-    def from_tensors(cls, tensors: dict[str, np.ndarray], settings: MelodySettings) -> "MelodyEncoder":
+    def from_tensors(cls, tensors: Tensors, settings: MelodySettings) -> "MelodyEncoder":
         anchors = tensors["anchors"].view(np.complex64)
         finder = TonicFinder(anchors, tensors["anchor_beliefs"], settings.tonic_neighbours, settings.check_tonics)
         return cls(settings, finder, *(tensors[name] for name in ("landmarks", "mean", "scale", "axes")))
@@ -78,10 +80,7 @@ class MelodyClassifier:
     whole: Head
     window: Head
     window_s: int
-    known: np.ndarray
-    """(recordings, dimensions) a sample of the training recordings' embeddings, at unit length."""
-    closeness: np.ndarray
-    """(recordings,) how close each of those lies to the rest."""
+    acquaintance: Acquaintance
 
     def hear(self, features: Features, music: np.ndarray, tonic_hz: float = np.nan) -> Heard:
         """Score one recording, on its given tonic or the one that the training recordings suggest."""
@@ -96,20 +95,25 @@ class MelodyClassifier:
         whole = self.whole(embeddings[:1])
         return Heard(
             windows=in_context(self.window(embeddings[1:]), whole)[:, None],
-            familiarity=float(np.mean(self.closeness < closeness(unit(embeddings[:1]) @ self.known.T))),
+            familiarity=self.acquaintance.familiarity(unit(embeddings[0])),
             whole=whole[0],
             tonic_hz=likeliest_hz(melody, belief) if np.isnan(tonic_hz) else tonic_hz,
         )
 
-    def tensors(self) -> dict[str, np.ndarray]:
-        heads = {f"{name}.{key}": a for name in ("whole", "window") for key, a in vars(getattr(self, name)).items()}
-        return self.encoder.tensors() | heads | {"known": self.known, "closeness": self.closeness}
+    def tensors(self) -> Tensors:
+        parts = {name: vars(getattr(self, name)) for name in ("whole", "window", "acquaintance")}
+        return nest(parts | {"encoder": self.encoder.tensors()})
 
     @classmethod
-    def from_tensors(cls, tensors: dict[str, np.ndarray], settings: Settings) -> "MelodyClassifier":
-        whole, window = (Head(tensors[f"{name}.weights"], tensors[f"{name}.bias"]) for name in ("whole", "window"))
-        encoder = MelodyEncoder.from_tensors(tensors, settings.train_encoder.melody)
-        return cls(encoder, whole, window, settings.window_s, tensors["known"], tensors["closeness"])
+    def from_tensors(cls, tensors: Tensors, settings: Settings) -> "MelodyClassifier":
+        parts = unnest(tensors)
+        return cls(
+            encoder=MelodyEncoder.from_tensors(parts["encoder"], settings.train_encoder.melody),
+            whole=Head(**parts["whole"]),
+            window=Head(**parts["window"]),
+            window_s=settings.window_s,
+            acquaintance=Acquaintance(**parts["acquaintance"]),
+        )
 
 
 def expected_description(
@@ -132,8 +136,3 @@ def expected_description(
 def in_context(passages: np.ndarray, wholes: np.ndarray) -> np.ndarray:
     """Passages' (rows, classes) probabilities, leaning towards those of the recordings that they come from."""
     return shares(passages * (wholes + _DISSENT / wholes.shape[1]))
-
-
-def closeness(likeness: np.ndarray) -> np.ndarray:
-    """(rows,) the mean of each row's few greatest likenesses."""
-    return np.sort(likeness, axis=1)[:, -_ACQUAINTANCES:].mean(axis=1)

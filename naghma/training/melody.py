@@ -16,7 +16,8 @@ from naghma.features.pitch import PITCH_RATE
 from naghma.graph.probe import most_certain
 from naghma.graph.spreading import Graph, probe_scores, shares
 from naghma.graph.whitening import unit
-from naghma.models.melody import Head, MelodyClassifier, closeness, in_context
+from naghma.models.familiarity import Acquaintance
+from naghma.models.melody import Head, MelodyClassifier, in_context
 from naghma.settings.learning import Spreading
 from naghma.settings.sections import Settings
 from naghma.training.corpus import Corpus
@@ -31,7 +32,6 @@ _LAST_PSEUDO_SHARE = 0.8
 _LEAST_DIFFUSED = 1e-3
 # A recording with more chunks than this counts for no more than one with this many.
 _MOST_CHUNKS = 8
-_KNOWN = 2000
 
 
 @dataclass(frozen=True)
@@ -109,19 +109,18 @@ def fit_classifier(corpus: Corpus, settings: Settings, propagated: Path, targets
     embedded = Embedded.load(propagated, settings.train_encoder.melody)
     nodes, rng = _nodes(corpus, embedded), np.random.default_rng(settings.seed)
     labels = nodes.labelled_as(targets)
-    known = unit(nodes.embeddings[np.sort(rng.permutation(np.flatnonzero(labels >= 0))[:_KNOWN])])
+    known, groups = labels >= 0, corpus.recordings["group"].to_numpy()
     classifier = MelodyClassifier(
         encoder=embedded.encoder,
         whole=_head(nodes, labels),
         window=_chunk_head(corpus, embedded, nodes, targets),
         window_s=settings.window_s,
-        known=known,
-        closeness=closeness(known @ known.T - np.eye(len(known), dtype=np.float32)),
+        acquaintance=Acquaintance.of(unit(nodes.embeddings[known]), groups[nodes.recordings[known]], rng),
     )
 
     owners = corpus.chunks["recording"].to_numpy()
     windows = np.zeros((len(owners), nodes.classes), np.float32)
-    folds = group_folds(targets, corpus.recordings["group"].to_numpy(), FOLDS, rng)
+    folds = group_folds(targets, groups, FOLDS, rng)
     for fold in np.unique(folds[folds >= 0]):
         hidden, rows = folds == fold, folds[owners] == fold
         whole = _head(nodes, nodes.without(hidden, labels))(embedded.recordings[owners[rows]])
@@ -187,5 +186,7 @@ def _chunk_head(corpus: Corpus, embedded: Embedded, nodes: _Nodes, targets: np.n
     owners, own = (corpus.chunks[name].to_numpy() for name in ("recording", "label"))
     labels = np.where(nodes.timed[owners], own, targets[owners])
     labels[(targets[owners] < 0) | ~embedded.chunks.any(axis=1)] = -1
-    weights = _weights(own) * np.minimum(_MOST_CHUNKS / np.bincount(owners)[owners], 1)
+    seconds = corpus.chunks["music_s"].to_numpy()
+    weights = _weights(own) * seconds / seconds.max()
+    weights *= np.minimum(_MOST_CHUNKS / np.bincount(owners)[owners], 1)
     return fit_discriminant(embedded.chunks, labels, weights, nodes.classes).head

@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file
 from scipy.linalg import eigh
 
 from naghma.errors import InputError
 from naghma.features.description import PART_WEIGHTS, phrases
-from naghma.features.melody import BINS, Melody, unit
+from naghma.features.melody import BINS, Melody
+from naghma.graph.whitening import unit
 from naghma.models.melody import MelodyEncoder, expected_description
+from naghma.models.tensors import save_tensors
 from naghma.models.tonic import Clues, TonicFinder, likeliest_hz
 from naghma.progress import track
 from naghma.settings.melody import Melody as MelodySettings
@@ -23,6 +25,7 @@ logger = logging.getLogger(__name__)
 
 # The axes come from at most this many recordings.
 _SAMPLE = 2000
+_NAMED = 10
 _FILE = "melody.safetensors"
 
 
@@ -44,7 +47,7 @@ class Embedded:
 
     def save(self, folder: Path) -> None:
         arrays = {name: array for name, array in vars(self).items() if name != "encoder"} | self.encoder.tensors()
-        save_file({name: np.ascontiguousarray(array) for name, array in arrays.items()}, folder / _FILE)
+        save_tensors(arrays, folder / _FILE)
 
     @classmethod
     def load(cls, folder: Path, settings: MelodySettings) -> "Embedded":
@@ -69,7 +72,7 @@ def embed_corpus(corpus: Corpus, settings: MelodySettings, rng: np.random.Genera
     sample = np.sort(rng.permutation(voiced)[:_SAMPLE])
     each = -(-settings.phrases // len(sample))
     drawn = [
-        rng.permutation(phrases(melody.above(belief.argmax()), settings.phrase_s), axis=1)[:, :each]
+        rng.permutation(phrases(melody.above(int(belief.argmax())), settings.phrase_s), axis=1)[:, :each]
         for melody, belief in melodies(rng.permutation(sample)[: settings.phrases], "Sampling phrases")
     ]
     encoder = _fit_axes(melodies(sample, "Describing melodies"), np.concatenate(drawn, axis=1), finder, settings)
@@ -81,7 +84,7 @@ def embed_corpus(corpus: Corpus, settings: MelodySettings, rng: np.random.Genera
         embeddings = encoder.embed([melody, *(melody.during(*time) for time in times[chunks_of[row]])], belief)
         recordings[row], chunks[chunks_of[row]] = embeddings[0], embeddings[1:]
         tonic_hz[row] = likeliest_hz(melody, belief)
-        histograms[row] = melody.above(belief.argmax()).histogram() / len(melody)
+        histograms[row] = melody.above(int(belief.argmax())).histogram() / len(melody)
     given_hz = corpus.recordings["tonic_hz"].to_numpy()
     return Embedded(encoder, beliefs, np.where(np.isnan(given_hz), tonic_hz, given_hz), histograms, recordings, chunks)
 
@@ -106,9 +109,10 @@ def _find_tonics(
     ]
     if len(doubted):
         logger.warning(
-            "These melodies do not fit their given tonic_hz, and were labelled from the tonic that fits "
-            "(train_encoder.melody.check_tonics=false trusts every given tonic): %s",
-            ", ".join(doubted),
+            "The given tonic_hz does not fit the melody in %d of the recordings, which are heard from the tonic that "
+            "does (train_encoder.melody.check_tonics=false trusts every given tonic): %s",
+            len(doubted),
+            ", ".join(doubted[:_NAMED]) + (" and more" if len(doubted) > _NAMED else ""),
         )
     return voiced, finder, beliefs
 
@@ -127,7 +131,7 @@ def _fit_axes(
     descriptions -= mean
     variances = np.add.reduceat(np.square(descriptions).mean(axis=0), np.cumsum(sizes) - sizes)
     scale = np.repeat(np.sqrt(PART_WEIGHTS / (variances + 1e-3)), sizes).astype(np.float32)
-    descriptions = unit(descriptions * scale, axis=1)
+    descriptions = unit(descriptions * scale)
 
     values, vectors = eigh(descriptions @ descriptions.T, driver="evd")
     kept = np.flatnonzero(values > 1e-4 * values[-1])[::-1][: settings.dimensions]

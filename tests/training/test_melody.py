@@ -13,7 +13,7 @@ from naghma.features.tonic import measure_drone
 from naghma.models.melody import MelodyClassifier
 from naghma.settings.merging import nested, resolve
 from naghma.training import melody
-from naghma.training.corpus import Corpus
+from naghma.training.corpus import Corpus, cut_chunks
 from naghma.training.discriminant import fit_discriminant
 from tests.features.tunes import SCALES, cents_off, drone, improvise
 
@@ -42,12 +42,12 @@ def features_of(track, **more):
 
 def corpus_of(folder, tracks=TRACKS, labels=TWO_EACH, tonics=TONICS, drones=None):
     folder.mkdir()
-    chunks, music = [], []
+    music = []
     for row, track in enumerate(tracks):
         features = features_of(track, **({} if drones is None else {"drone": drones[row]}))
         features.save(folder, str(row))
         music.append(np.ones(len(features.speech), bool))
-        chunks += [(row, start, start + 30, labels[row]) for start in range(0, len(music[-1]), 30)]
+    chunks = cut_chunks(music, 30)
     names = [str(row) for row in range(len(tracks))]
     recordings = pd.DataFrame({"file": names, "key": names, "tonic_hz": tonics, "label": labels})
     return Corpus(
@@ -55,7 +55,7 @@ def corpus_of(folder, tracks=TRACKS, labels=TWO_EACH, tonics=TONICS, drones=None
         recordings=recordings.assign(group=recordings.index),
         music=music,
         speech=[~slices for slices in music],
-        chunks=pd.DataFrame(chunks, columns=["recording", "start_s", "end_s", "label"]),
+        chunks=chunks.assign(label=np.array(labels)[chunks["recording"]]),
         folder=folder,
     )
 
