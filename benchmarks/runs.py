@@ -14,7 +14,7 @@ from naghma.steps.workspace import Workspace
 
 @dataclass(frozen=True)
 class Run:
-    """Rows follow `files`. The views saw no labels, so it does not matter which labels the run was given."""
+    """Rows follow `files`, which are base names. The views saw no labels, so it does not matter which labels the run was given."""
 
     corpus: Path
     files: pd.Series
@@ -35,4 +35,4 @@ def runs(arguments: list[str]) -> Iterator[Run]:
     """One for each pair of arguments: a corpus's folder, and the `--out` of a command that was run on it."""
     for corpus, out in zip(arguments[::2], arguments[1::2], strict=True):
         labelling = Labelling.load(Workspace.find(Path(out)).data / "propagate")
-        yield Run(Path(corpus), labelling.recordings["file"], label_free(labelling.views))
+        yield Run(Path(corpus), labelling.recordings["file"].str.rpartition("/")[2], label_free(labelling.views))

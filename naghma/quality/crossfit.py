@@ -2,8 +2,8 @@
 
 The model of a fold is a kernel ridge regression for each view, then a linear discriminant over its outputs (ridge
 regression alone says which class is nearest, but not how far off the others are), then one weight for each of these.
-It is fitted in rounds, each with the labels that the last found doubtful replaced by what they probably are. All of
-that happens inside the fold, on leave-group-out predictions, so a wrong label cannot come back to vouch for itself.
+It is fitted twice, the second time with each doubtful label replaced by what it probably should be. All of that
+happens inside the fold, on leave-group-out predictions, so a wrong label cannot come back to vouch for itself.
 """
 
 from dataclasses import dataclass
@@ -16,7 +16,6 @@ from naghma.progress import track
 from naghma.quality.kernel import Kernel, group_inverse, without
 from naghma.quality.noise import PRIOR_RATE, confusions, fit_noise, noise_matrix, posterior
 
-_ROUNDS = 3
 _SHRINKAGE = 0.2
 _BATCH = 4096
 # Ridge outputs lie between 0 and 1; this brings them to the scale of the discriminant's log-odds.
@@ -24,6 +23,8 @@ _RIDGE_SCALE = 8
 # Gaussian tails make an odd recording look surely mislabelled. This share of the verdict is left to ridge regression
 # alone, which is never very sure, and is surest where the recording is typical of another class.
 _CAUTION = 0.1
+# How firmly the views are held to equal weights. A few hundred labels can show that one is useless, but no more.
+_EQUALITY = 300
 
 
 @dataclass(frozen=True)
@@ -82,23 +83,22 @@ def held_out_probabilities(
 
 def _fit(precisions: list[np.ndarray], labels: np.ndarray, groups: np.ndarray) -> _Model:
     inverses = [group_inverse(precision, groups) for precision in precisions]
-    one_hot = np.eye(labels.max() + 1)
-    targets, log_prior = one_hot[labels], np.log(np.bincount(labels))
-    trust = np.full(2 * len(precisions), 0.4 / len(precisions))
-    for turn in range(_ROUNDS):
+    one_hot, log_prior = np.eye(labels.max() + 1), np.log(np.bincount(labels))
+
+    def regress(targets: np.ndarray) -> tuple[list[np.ndarray], list[tuple[np.ndarray, np.ndarray]], np.ndarray]:
         duals = [precision @ targets.astype(np.float32) for precision in precisions]
         outputs = [targets - inverse @ dual for inverse, dual in zip(inverses, duals, strict=True)]
         heads = [_discriminant(output, targets) for output in outputs]
-        evidence = _evidence(outputs, heads)
-        if turn == 0:
-            # Starting from even noise, a mistake made again and again would be learnt as overlap between two classes.
-            noise = noise_matrix(confusions(one_hot[evidence.sum(axis=0).argmax(axis=1)], labels), 2 * PRIOR_RATE)
-        trust = _calibrate(evidence, log_prior, noise.T[labels], trust)
-        if turn < _ROUNDS - 1:
-            probabilities = softmax(np.tensordot(trust, evidence, 1) + log_prior, axis=1)
-            noise = fit_noise(probabilities, labels)
-            targets = posterior(probabilities, noise.T[labels])
-    return _Model(duals, heads, trust)
+        return duals, heads, _evidence(outputs, heads)
+
+    *_, evidence = regress(one_hot[labels])
+    # Starting from even noise, a mistake made again and again would be learnt as overlap between two classes.
+    noise = noise_matrix(confusions(one_hot[evidence.sum(axis=0).argmax(axis=1)], labels), 2 * PRIOR_RATE)
+    trust = _calibrate(evidence, log_prior, noise.T[labels])
+    probabilities = softmax(np.tensordot(trust, evidence, 1) + log_prior, axis=1)
+    likelihood = fit_noise(probabilities, labels).T[labels]
+    duals, heads, evidence = regress(posterior(probabilities, likelihood))
+    return _Model(duals, heads, _calibrate(evidence, log_prior, likelihood))
 
 
 def _evidence(outputs: list[np.ndarray], heads: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
@@ -117,16 +117,18 @@ def _discriminant(outputs: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray,
     return matrix, -0.5 * (means.T * matrix).sum(axis=0)
 
 
-def _calibrate(evidence: np.ndarray, log_prior: np.ndarray, likelihood: np.ndarray, start: np.ndarray) -> np.ndarray:
+def _calibrate(evidence: np.ndarray, log_prior: np.ndarray, likelihood: np.ndarray) -> np.ndarray:
     """The weights of (heads, recordings, classes) `evidence` under which the noisy labels are likeliest."""
-    flat = evidence.reshape(len(evidence), -1)
+    flat, views = evidence.reshape(len(evidence), -1), len(evidence) // 2
+    # The first term keeps the weights finite when the classes do not overlap at all.
+    penalty = np.eye(2 * views) + _EQUALITY * np.kron(np.eye(2), np.eye(views) - 1 / views)
 
     def loss(trust: np.ndarray) -> tuple[float, np.ndarray]:
         probabilities = softmax((trust @ flat).reshape(likelihood.shape) + log_prior, axis=1)
         joint = probabilities * likelihood
         explained = joint.sum(axis=1, keepdims=True)
-        # The penalty keeps the weights finite when the classes do not overlap at all.
-        value = trust @ trust - np.log(explained).sum()
-        return value, 2 * trust + flat @ (probabilities - joint / explained).ravel()
+        value = trust @ penalty @ trust - np.log(explained).sum()
+        return value, 2 * penalty @ trust + flat @ (probabilities - joint / explained).ravel()
 
+    start = np.full(2 * views, 0.4 / views)
     return minimize(loss, start, jac=True, method="L-BFGS-B", bounds=[(0, None)] * len(start), tol=1e-5).x

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import inv
 from scipy.sparse import csr_array
 
-RIDGE = 0.2
+RIDGE = 0.1
 # Against the mean squared distance. So wide a kernel is nearly linear, and one wrong label cannot bend it far.
 _SHARPNESS = 0.5
 

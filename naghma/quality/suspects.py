@@ -16,6 +16,8 @@ SUSPECTS: dict[str, str | float] = {"file": "", "label": "", "suggested": "", "s
 # A label is judged against at least this many recordings of its class from outside its fold.
 FEWEST_WITNESSES = 2
 _NINETY_PERCENT = 1.645
+# The probabilities are themselves a little off, which no number of labels averages out.
+_MODEL_ERROR = 0.08
 
 
 @dataclass(frozen=True)
@@ -123,7 +125,7 @@ def _rival_labels(labelled: pd.DataFrame, labels: np.ndarray) -> dict[int, list[
 
 
 def _estimate(mean: float, deviation: float, *, judged: int) -> dict[str, float]:
-    reach = _NINETY_PERCENT * deviation
+    reach = _NINETY_PERCENT * np.hypot(deviation, _MODEL_ERROR * mean)
     low, high = max(int(np.floor(mean - reach)), 0), min(int(np.ceil(mean + reach)), judged)
     return {"wrong": round(mean), "low": low, "high": high, "judged": judged}
 
