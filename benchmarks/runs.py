@@ -14,7 +14,7 @@ from naghma.steps.workspace import Workspace
 
 @dataclass(frozen=True)
 class Run:
-    """Rows follow `files`, which are base names. The views saw no labels, so it does not matter which labels the run was given."""
+    """Rows follow `files`, which are base names. The views do not depend on the labels that the run was given."""
 
     corpus: Path
     files: pd.Series

@@ -13,6 +13,8 @@ _PRIOR_LABELS = 20
 # How firmly errors may be thought to fall evenly on the other classes, counted in errors a class.
 _EVENNESS = 2.0 ** np.arange(10)
 _ITERATIONS = 20
+_POWERS = (1.0, 0.85, 0.7, 0.55, 0.4)
+_MOST_FOR_POWER = 4000
 
 
 def noise_matrix(counts: np.ndarray, rate: float) -> np.ndarray:
@@ -57,6 +59,29 @@ def fit_noise(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
         wrong = counts.sum() - counts.trace()
         noise = noise_matrix(counts, min((wrong + PRIOR_RATE * _PRIOR_LABELS) / (len(labels) + _PRIOR_LABELS), 0.5))
     return noise
+
+
+def softened(probabilities: np.ndarray, power: float) -> np.ndarray:
+    """Less confident `probabilities`, for a `power` below 1."""
+    raised = probabilities**power
+    return raised / raised.sum(axis=1, keepdims=True)
+
+
+def likeliest_power(probabilities: np.ndarray, labels: np.ndarray) -> float:
+    """The `softened` power that explains the labels best, each with its own noise.
+
+    It is 1 with plenty of labels. With a few a class, a label that surprises the model is explained about as well by
+    the model being too sure of itself as by the label being wrong.
+    """
+    stride = -(-len(labels) // _MOST_FOR_POWER)
+    probabilities, labels = probabilities[::stride], labels[::stride]
+
+    def fit(power: float) -> float:
+        soft = softened(probabilities, power)
+        noise = fit_noise(soft, labels)
+        return np.log((soft * noise.T[labels]).sum(axis=1)).sum() + _PRIOR_LABELS * np.log(noise[0, 0])
+
+    return max(_POWERS, key=fit)
 
 
 def count_wrong(

@@ -9,7 +9,7 @@ from naghma.catalog.records import with_columns
 from naghma.catalog.splits import group_folds
 from naghma.quality.copies import components
 from naghma.quality.crossfit import choose_references, fold_count, held_out_probabilities
-from naghma.quality.noise import PRIOR_RATE, count_wrong, fit_noise, posterior
+from naghma.quality.noise import PRIOR_RATE, count_wrong, fit_noise, likeliest_power, posterior, softened
 
 SUSPECTS: dict[str, str | float] = {"file": "", "label": "", "suggested": "", "score": np.nan, "reason": ""}
 
@@ -81,7 +81,10 @@ def rank(labelled: pd.DataFrame, verdicts: Verdicts, twins: dict[str, str]) -> t
     scores, estimate = np.full(len(labels), PRIOR_RATE), {}
     if judged.any():
         heard, given = verdicts.probabilities[judged], labels[judged]
-        # Checked labels are left in: without them, the rate would seem to rise as the clean ones are confirmed.
+        power = likeliest_power(heard, given)
+        estimate = _estimate(heard, given, ~checked[judged], power=power)
+        # Blaming the model wherever it can be blamed misses about as many errors as never blaming it invents.
+        heard = softened(heard, (power + 1) / 2)
         noise = fit_noise(heard, given)
         likelihood = noise.T[labels]
         for row, others in rivals.items():
@@ -91,7 +94,6 @@ def rank(labelled: pd.DataFrame, verdicts: Verdicts, twins: dict[str, str]) -> t
         truth[np.arange(len(given)), given] = 0
         scores[:] = 1 - noise[0, 0]
         scores[judged] = truth.sum(axis=1).clip(max=1)
-        estimate = _estimate(*count_wrong(heard, given, noise, ~checked[judged]), judged=len(given))
     for row, others in rivals.items():
         if not judged[row]:
             scores[row] = len(others) / (len(others) + 1)
@@ -124,10 +126,17 @@ def _rival_labels(labelled: pd.DataFrame, labels: np.ndarray) -> dict[int, list[
     return {row: others for row in rows.tolist() if (others := sorted(set(of_set[copies[row]]) - {labels[row]}))}
 
 
-def _estimate(mean: float, deviation: float, *, judged: int) -> dict[str, float]:
-    reach = _NINETY_PERCENT * np.hypot(deviation, _MODEL_ERROR * mean)
-    low, high = max(int(np.floor(mean - reach)), 0), min(int(np.ceil(mean + reach)), judged)
-    return {"wrong": round(mean), "low": low, "high": high, "judged": judged}
+def _estimate(heard: np.ndarray, given: np.ndarray, counted: np.ndarray, *, power: float) -> dict[str, float]:
+    """An interval from the count that `power` gives to the count that the model's own confidence gives."""
+    counts = []
+    for each in sorted({power, (power + 1) / 2, 1}):
+        soft = softened(heard, each)
+        mean, deviation = count_wrong(soft, given, fit_noise(soft, given), counted)
+        reach = _NINETY_PERCENT * np.hypot(deviation, _MODEL_ERROR * mean)
+        counts.append((mean - reach, mean, mean + reach))
+    lows, means, highs = np.clip(counts, 0, counted.sum()).T
+    wrong, low, high = round(np.median(means)), int(lows.min()), int(np.ceil(highs.max()))
+    return {"wrong": wrong, "low": low, "high": high, "judged": len(given)}
 
 
 def _reasons(labelled: pd.DataFrame, verdicts: Verdicts, best: np.ndarray) -> list[str]:

@@ -142,3 +142,10 @@ def test_the_queue_begins_in_the_class_that_has_no_label(tmp_path):
     assert TRUTH[rows[0]] == "santur"
     assert rows.nunique() == 10
     assert (pd.Series(labels)[rows] == "").all()
+
+
+def test_a_few_clean_labels_that_are_hard_to_hear_may_all_be_right(tmp_path):
+    truth = [f"class {row % 10}" for row in range(50)]
+    _, found = finished_run(tmp_path, truth, truth, view=clouds(truth, spread=1.4))
+    assert found.estimate["low"] == 0
+    assert found.estimate["wrong"] <= 4
