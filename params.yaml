@@ -326,7 +326,7 @@ studies:
     - {name: "SSA, 30 s", value: 0.9708, source: "doi:10.5334/tismir.271", metric: windows.ssa.30s}
     - {name: "Frozen encoder, 1 s", value: 0.9191, source: "doi:10.5334/tismir.271", metric: windows.single.1s}
     protocol: >-
-      The paper's test list is not published. We hold out whole recordings, and SSA learns from out-of-fold predictions.
+      The paper's test list is not published. We hold out whole recordings, and SSA learns from some that no model saw.
       The paper does not name the test set of its frozen-encoder figure.
   persian_pcid5:
     preset: persian
@@ -396,6 +396,6 @@ studies:
     sources: [pcid]
     train_encoder: {folds: 1}
     published:
-    - {name: "Single model, 5 s", value: 0.9236, source: "doi:10.5334/tismir.271", metric: windows.single.5s}
+    - {name: "Single model, 5 s", value: 0.9236, source: "doi:10.5334/tismir.271", metric: windows.averaging.5s}
     - {name: "SSA over five models, 5 s", value: 0.9827, source: "doi:10.5334/tismir.271"}
     protocol: The paper does not name the test set of these figures. Compare with the study persian_pcid15.
