@@ -16,12 +16,15 @@ from naghma.store import atomic_folder, content_key, write_json
 
 logger = logging.getLogger(__name__)
 
+# Not an empty file, of which DVC would warn at every run.
+_NO_CORRECTIONS = b"file,old_label,new_label\n"
+
 
 def plan(project: Project, folder: Path) -> None:
     """Write `folder/<study>` for each study in `run`.
 
     It holds `<stage>.json`, the settings that the stage reads; `inputs.json`, a fingerprint of each of people's own
-    folders and tables; and `corrections.csv`, a copy that is empty where the study has none.
+    folders and tables; and `corrections.csv`, a copy of its corrections.
     """
     with atomic_folder(folder) as partial:
         for name in project.run:
@@ -45,7 +48,7 @@ def _plan_study(project: Project, name: str, folder: Path) -> None:
     }
     write_json(folder / "inputs.json", inputs)
     corrections = Workspace.of_study(name).corrections
-    (folder / "corrections.csv").write_bytes(corrections.read_bytes() if corrections.exists() else b"")
+    (folder / "corrections.csv").write_bytes(corrections.read_bytes() if corrections.exists() else _NO_CORRECTIONS)
 
 
 def _fingerprint(path: Path) -> str | None:

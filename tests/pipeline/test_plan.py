@@ -140,9 +140,9 @@ def test_what_no_stage_reads_is_not_noticed():
 
 def test_a_temporary_experiment_reads_the_files_of_the_real_checkout(tmp_path, monkeypatch):
     Path("data/corrections").mkdir(parents=True)
-    Path("data/corrections/mine.csv").write_text("file,old_label,new_label\n")
+    Path("data/corrections/mine.csv").write_text("file,old_label,new_label\n1970/a.wav,tar,ney\n")
     before = planned()
-    assert before["corrections.csv"] == b"file,old_label,new_label\n"
+    assert before["corrections.csv"] == Path("data/corrections/mine.csv").read_bytes()
     Path("copy").mkdir()
     monkeypatch.chdir("copy")
     monkeypatch.setenv("DVC_ROOT", str(tmp_path))
