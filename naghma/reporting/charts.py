@@ -79,7 +79,7 @@ def pitch_profile(profile: np.ndarray, colour: str) -> Markup:
     heights = np.roll(profile, lead) / (profile.max() or 1)
     cents = (np.arange(len(profile)) - lead) * 1200 / len(profile)
     # The octave is a circle, so a peak at either end is found among three turns of it.
-    peaks = find_peaks(np.tile(heights, 3), prominence=0.08, distance=max(1, len(profile) / 14))[0] - len(profile)
+    peaks = find_peaks(np.tile(heights, 3), prominence=0.08, distance=max(1, len(profile) / 15))[0] - len(profile)
     peaks = peaks[(peaks >= 0) & (peaks < len(profile))]
     notes = list(zip(cents, heights, strict=True))
     return render("profile.svg", notes=notes, peaks=[notes[peak] for peak in peaks], colour=colour)

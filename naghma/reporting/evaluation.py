@@ -149,11 +149,11 @@ def _accuracies(key: str, table: pd.DataFrame) -> dict[str, float]:
 
 
 def _window_figures(heard: pd.DataFrame) -> dict[str, float]:
-    figures: dict[str, float] = {}
-    for method, own in heard.groupby("method"):
-        for length_s, rows in own.groupby("length_s"):
-            figures |= _accuracies(f"windows.{method}.{length_s:g}s", rows)
-        figures[f"windows.{method}"] = _accuracy_by(own, ["length_s"])["accuracy"].mean()
+    # Means can be compared only over the lengths that every method has.
+    shared = _accuracy_by(heard, ["length_s", "method"]).pivot(index="length_s", columns="method", values="accuracy")
+    figures = {f"windows.{method}": accuracy for method, accuracy in shared.dropna().mean().items()}
+    for (method, length_s), rows in heard.groupby(["method", "length_s"]):
+        figures |= _accuracies(f"windows.{method}.{length_s:g}s", rows)
     return figures
 
 

@@ -10,6 +10,7 @@ _WORDS = {
     "all": "All known labels",
     "held_out": "Held out",
     "hidden": "Hidden truth",
+    "majority_vote": "Propagation, by a vote of chunks",
     "probe": "Linear probe",
     "single": "One fold model",
     "ssa": "SSA",

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
 from naghma.catalog.records import Catalog, load_table
@@ -20,9 +21,14 @@ from naghma.steps.workspace import Workspace, project_root
 from naghma.store import atomic_file, write_text
 
 
-def report(workspace: Workspace, settings: Report, *, task: str, study: Study | None, suspects: bool) -> Summary:
-    """Write the tables and `report.html` into `out`. `suspects` adds the audit's; a command has no `study`."""
-    data = workspace.data
+def report(
+    workspace: Workspace, settings: Report, *, task: str, study: Study | None, suspects: bool, into: Path | None = None
+) -> Summary:
+    """Write the tables and `report.html` into `out`. `suspects` adds the audit's; a command has no `study`.
+
+    `into` is where to write them, if they are to be moved to `out` later.
+    """
+    data, into = workspace.data, into or workspace.out
     catalog, labelling = Catalog.load(data / "catalog"), Labelling.load(data / "propagate")
     audit = Audit.load(data / "audit")
     tables = {
@@ -56,9 +62,9 @@ def report(workspace: Workspace, settings: Report, *, task: str, study: Study | 
     # No file is replaced until all are written, so that a full disk leaves the earlier results as they were.
     with ExitStack() as files:
         for name, table in tables.items():
-            write_table(table, files.enter_context(atomic_file(workspace.out / f"{name}.csv")))
+            write_table(table, files.enter_context(atomic_file(into / f"{name}.csv")))
         page = render_page(findings, rows=settings.rows, audit_files=suspects)
-        write_text(files.enter_context(atomic_file(workspace.out / "report.html")), page)
+        write_text(files.enter_context(atomic_file(into / "report.html")), page)
     return summary
 
 

@@ -86,6 +86,10 @@ def test_accuracy_by_source_and_by_length(tmp_path):
     assert evaluation.lengths.to_numpy().tolist() == lengths
     assert evaluation.headline()["ssa"] == 0.75
 
+    run.tables["windows"].loc[4] = ("g.wav", 5, 0, "averaging", "tar")
+    headline = evaluated(run, tmp_path).headline()
+    assert headline["ssa"] == headline["averaging"] == 1, "only 5 s can be compared"
+
 
 def test_several_labels_are_scored_with_a_threshold_that_never_saw_them(tmp_path):
     run = small_run()
