@@ -1,5 +1,6 @@
 """The `naghma` command. Each subcommand imports its own work, so that `--help` answers at once."""
 
+import shlex
 import sys
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -57,7 +58,9 @@ def _archive_command(name: str, description: str) -> Callable[..., None]:
         with progress.shown():
             run = getattr(naghma, name)
             summary = run(archive, labels, out=out, task=task.value, settings=settings, corrections=corrections)
-        _say(summary, f"Open {out / 'report.html'}, or listen and correct with `naghma review {out}`.")
+        _say(
+            summary, f"Open {out / 'report.html'}, or listen and correct with `naghma review {shlex.quote(str(out))}`."
+        )
 
     return command
 
@@ -117,3 +120,5 @@ def main() -> None:
         app()
     except (NaghmaError, OSError) as error:
         sys.exit(f"naghma: {' '.join(str(error).splitlines())}")
+    except MemoryError:
+        sys.exit("naghma: out of memory; a lower train_encoder.sample_s holds less of the archive at once")

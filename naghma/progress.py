@@ -39,6 +39,7 @@ def shown() -> Iterator[None]:
     if console.is_terminal:
         handler = RichHandler(console=console, show_time=False, show_level=False, show_path=False)
     logger = logging.getLogger("naghma")
+    level = logger.level
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     with Progress(console=console, transient=True, disable=not console.is_terminal, redirect_stdout=False) as bars:
@@ -48,3 +49,4 @@ def shown() -> Iterator[None]:
         finally:
             _bars.reset(token)
             logger.removeHandler(handler)
+            logger.setLevel(level)

@@ -3,19 +3,23 @@
 A file or folder appears under its final name only when it is whole, so whatever exists can be trusted.
 """
 
+import atexit
 import hashlib
 import json
 import os
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 from filelock import FileLock
 from platformdirs import user_cache_path
 
 KEY_LENGTH = 32
+_PARTIAL = ".partial-by"
+_THIS_PROCESS = uuid.uuid4().hex
 
 
 def store_folder(*parts: str) -> Path:
@@ -36,15 +40,47 @@ def value_key(*values: object) -> str:
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:KEY_LENGTH]
 
 
+@cache
 def code_key(*patterns: str) -> str:
-    """The identity of the package's source files that match `patterns`, so that changed code finds no stale result."""
+    """The identity of the package's source files that match `patterns`, so that changed code finds no stale result.
+
+    It is read once a process, or an upgrade during a run would move that run's results from under it.
+    """
     package = Path(__file__).parent
     return value_key([content_key(path) for pattern in patterns for path in sorted(package.glob(pattern))])
 
 
 def _partial(path: Path) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
-    return path.with_name(f".partial-{uuid.uuid4().hex}{path.suffix}")
+    _stay_locked(store_folder("locks"))
+    _sweep(path.parent)
+    return path.with_name(f"{_PARTIAL}-{_THIS_PROCESS}-{uuid.uuid4().hex[:12]}{path.suffix}")
+
+
+@cache
+def _stay_locked(locks: Path) -> FileLock:
+    """A lock that lasts as long as this process, by which others tell its partial files from abandoned ones."""
+    held = FileLock(locks / _THIS_PROCESS, thread_local=False, is_singleton=True)
+    held.acquire()
+    atexit.register(_remove, locks / _THIS_PROCESS)
+    return held
+
+
+@cache
+def _sweep(folder: Path) -> None:
+    """Remove what killed processes left half written in `folder`. Once a process is often enough."""
+    for partial in folder.glob(f"{_PARTIAL}-*-*"):
+        owner = store_folder("locks") / partial.name.split("-")[2]
+        if owner.name != _THIS_PROCESS:
+            with suppress(OSError), FileLock(owner, blocking=False):
+                _remove(partial)
+                _remove(owner)
+
+
+def _remove(path: Path) -> None:
+    shutil.rmtree(path, ignore_errors=True)
+    with suppress(OSError):
+        path.unlink()
 
 
 @contextmanager
@@ -69,8 +105,10 @@ def atomic_folder(path: Path) -> Iterator[Path]:
             path.rename(old)
         partial.rename(path)
     finally:
-        shutil.rmtree(partial, ignore_errors=True)
-        shutil.rmtree(old, ignore_errors=True)
+        if old.exists() and not path.exists():
+            old.rename(path)
+        _remove(partial)
+        _remove(old)
 
 
 def write_text(path: Path, text: str) -> None:

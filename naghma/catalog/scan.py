@@ -59,7 +59,7 @@ def scan(archive: Path, *, pitch_tracks: bool) -> list[Recording]:
         if suffix in MEDIA or name.endswith("/") or (pitch_tracks and suffix == PITCH_TRACK):
             found.append(_recording(name, path))
         elif suffix not in _COMPANIONS:
-            unknown[_text(suffix) or "no extension"] += 1
+            unknown[as_text(suffix) or "no extension"] += 1
     if unknown:
         kinds = ", ".join(f"{suffix} ({count})" for suffix, count in unknown.most_common(8))
         logger.info("Files of kinds that are not read as recordings were passed over: %s", kinds)
@@ -81,7 +81,7 @@ def _walk(archive: Path) -> Iterator[tuple[str, Path]]:
         prefix, folder = folders.popleft()
         real = folder.resolve()
         if real in seen or real in archive.parents:
-            logger.warning("%s leads back to a folder that is already searched, and is passed over", _text(prefix))
+            logger.warning("%s leads back to a folder that is already searched, and is passed over", as_text(prefix))
             continue
         seen.add(real)
         try:
@@ -90,7 +90,7 @@ def _walk(archive: Path) -> Iterator[tuple[str, Path]]:
         except OSError as error:
             if not prefix:
                 raise InputError(f"{archive} cannot be read ({error.strerror})") from error
-            logger.warning("The folder %s cannot be read (%s)", _text(prefix), error.strerror)
+            logger.warning("The folder %s cannot be read (%s)", as_text(prefix), error.strerror)
             yield prefix, folder
             continue
         if prefix and is_output(folder):
@@ -114,7 +114,7 @@ def _walk(archive: Path) -> Iterator[tuple[str, Path]]:
                 yield name, path
 
 
-def _text(name: str) -> str:
+def as_text(name: str) -> str:
     """`name` in NFC, with each byte that is not UTF-8 spelt as in a URL."""
     return unicodedata.normalize("NFC", re.sub("[\udc80-\udcff]", lambda byte: f"%{ord(byte[0]) & 0xFF:X}", name))
 
@@ -123,8 +123,8 @@ def _recording(name: str, path: Path) -> Recording:
     try:
         status = path.stat()
     except OSError:
-        return Recording(_text(name), path, 0, 0)
-    return Recording(_text(name), path, 0 if name.endswith("/") else status.st_size, status.st_mtime_ns)
+        return Recording(as_text(name), path, 0, 0)
+    return Recording(as_text(name), path, 0 if name.endswith("/") else status.st_size, status.st_mtime_ns)
 
 
 def _named_apart(recordings: list[Recording]) -> list[Recording]:
@@ -133,7 +133,7 @@ def _named_apart(recordings: list[Recording]) -> list[Recording]:
     named: dict[str, Recording] = {}
     for recording in sorted(recordings, key=lambda one: (not one.path.as_posix().endswith(one.file), str(one.path))):
         if recording.file in named:
-            stem, suffix = recording.file.removesuffix(recording.path.suffix), _text(recording.path.suffix)
+            stem, suffix = recording.file.removesuffix(recording.path.suffix), as_text(recording.path.suffix)
             name = next(name for copy in range(2, len(taken) + 3) if (name := f"{stem} ({copy}){suffix}") not in taken)
             logger.warning(
                 "Two files are both named %s once accents are composed; one is called %s", recording.file, name

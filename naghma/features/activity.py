@@ -8,7 +8,7 @@ from naghma.features.stored import SILENT_DB, Features
 BELOW_PEAK_DB = 40
 _SHORTEST_TAIL_S = 0.25
 # What is left between the sentences of a talk is breath and room, not music.
-_TALK_SHARE, _TALK_REST_S = 0.8, 10
+TALK_SHARE, _TALK_REST_S = 0.8, 10
 
 
 def activity(features: Features) -> tuple[np.ndarray, np.ndarray]:
@@ -19,7 +19,7 @@ def activity(features: Features) -> tuple[np.ndarray, np.ndarray]:
         sounding[-1] = False
     speech = find_speech(features.speech)
     rest = (sounding & ~speech).sum()
-    if rest < _TALK_REST_S and rest <= (1 - _TALK_SHARE) * sounding.sum():
+    if rest < _TALK_REST_S and rest <= (1 - TALK_SHARE) * sounding.sum():
         speech |= sounding
     return sounding, speech
 

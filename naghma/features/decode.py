@@ -18,6 +18,10 @@ _LARGE_FRAME = 1 << 17
 # A stream is labelled as it arrives, so there FFmpeg may neither read ahead nor gather much.
 _LIVE_FRAME = 1 << 10
 _LIVE_OPTIONS = {"probesize": "4096", "analyzeduration": "1", "max_size": "4096"}
+# Float files may pass full scale, but not by 24 dB. Far beyond it, a power would overflow.
+_LOUDEST = 16.0
+# A lower rate comes from a damaged header, and would turn seconds into days.
+_LOWEST_RATE = 1000
 
 
 def stream(source: Path | BinaryIO, *, rate: int, start_s: float = 0.0) -> Iterator[np.ndarray]:
@@ -28,6 +32,8 @@ def stream(source: Path | BinaryIO, *, rate: int, start_s: float = 0.0) -> Itera
     """
     resampler, source_rate = None, 0
     for channels, frame_rate in _frames(source, start_s):
+        if frame_rate < _LOWEST_RATE:
+            raise AudioError(f"its header gives a sample rate of {frame_rate} Hz, which cannot be right")
         if frame_rate != source_rate:
             if resampler is not None:
                 yield resampler.resample_chunk(np.empty(0, np.float32), last=True)
@@ -58,26 +64,36 @@ def excerpt(path: Path, *, rate: int, start_s: float, duration_s: float) -> np.n
 
 def _frames(source: Path | BinaryIO, start_s: float) -> Iterator[tuple[np.ndarray, int]]:
     """Yield (channels, samples) arrays with their sample rate."""
-    size = _LARGE_FRAME if isinstance(source, Path) else _LIVE_FRAME
+    size = _LIVE_FRAME if _is_live(source) else _LARGE_FRAME
     converter, form = None, None
     for frame in _decoded(source, start_s):
         # Broadcast captures change rate and channels midway, and a converter is tied to one form.
-        if form != (form := (frame.format.name, frame.layout.nb_channels, frame.sample_rate)):
+        own = frame.format.name, frame.layout.name, frame.sample_rate
+        if own != form:
             yield from _convert(converter, None)
-            converter = av.AudioResampler(format="flt", frame_size=size)
+            converter, form = av.AudioResampler(format="flt", frame_size=size), own
         frame.pts = None
         yield from _convert(converter, frame)
     yield from _convert(converter, None)
 
 
 def _convert(converter: av.AudioResampler | None, frame: av.AudioFrame | None) -> Iterator[tuple[np.ndarray, int]]:
-    for large in converter.resample(frame) if converter else ():
+    try:
+        converted = converter.resample(frame) if converter else []
+    except (av.FFmpegError, ValueError) as error:
+        raise AudioError(f"its samples cannot be converted ({error})") from error
+    for large in converted:
         yield large.to_ndarray().reshape(large.samples, -1).T, large.sample_rate
+
+
+def _is_live(source: Path | BinaryIO) -> bool:
+    """An open stream, or a path such as a named pipe's."""
+    return not (isinstance(source, Path) and source.is_file())
 
 
 def _decoded(source: Path | BinaryIO, start_s: float) -> Iterator[av.AudioFrame]:
     # A playlist renamed as audio must not make FFmpeg open the network.
-    options = {"protocol_whitelist": "file"} | ({} if isinstance(source, Path) else _LIVE_OPTIONS)
+    options = {"protocol_whitelist": "file"} | (_LIVE_OPTIONS if _is_live(source) else {})
     name = f"file:{source}" if isinstance(source, Path) else source
     try:
         container = av.open(name, "r", options=options, metadata_errors="ignore")
@@ -90,6 +106,8 @@ def _decoded(source: Path | BinaryIO, start_s: float) -> Iterator[av.AudioFrame]
             raise AudioError("it has no sound track")
         try:
             if start_s:
+                # A broadcast capture's clock does not start at 0.
+                start_s += float((track.start_time or 0) * (track.time_base or 0))
                 container.seek(round(start_s * av.time_base))
             for packet in container.demux(track):
                 try:
@@ -104,18 +122,17 @@ def _decoded(source: Path | BinaryIO, start_s: float) -> Iterator[av.AudioFrame]
                         yield frame
         except av.FFmpegError:
             damaged = True
-    if damaged and heard and isinstance(source, Path):
+    if damaged and heard and not _is_live(source):
         logger.warning("%s is damaged or cut off; the part that decodes is used", source)
 
 
 def _mono(channels: np.ndarray) -> np.ndarray:
-    """The mean of the channels, or the loudest one where they cancel, as they do when one is wired in reverse."""
-    if not np.isfinite(channels).all():
-        channels = np.nan_to_num(channels, nan=0.0, posinf=0.0, neginf=0.0)
-    if len(channels) == 1:
-        return channels[0]
-    mix = sum(channels[1:], channels[0]) / len(channels)
+    """The mean of the channels, or the first one where they cancel, as they do when one is wired in reverse."""
+    if not -_LOUDEST <= channels.min() <= channels.max() <= _LOUDEST:
+        channels = np.nan_to_num(channels, nan=0.0, posinf=0.0, neginf=0.0).clip(-_LOUDEST, _LOUDEST)
     first = channels[0]
-    if np.einsum("i,i", mix, mix) < 0.05 * np.einsum("i,i", first, first):
-        return np.ascontiguousarray(channels[np.einsum("ci,ci->c", channels, channels).argmax()])
-    return mix
+    if len(channels) == 1:
+        return first
+    mix = sum(channels[1:], first) / len(channels)
+    cancelled = np.einsum("i,i", mix, mix) < 0.05 * np.einsum("i,i", first, first)
+    return np.ascontiguousarray(first) if cancelled else mix

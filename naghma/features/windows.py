@@ -80,7 +80,7 @@ def chroma_tonic(features: Features, given_hz: float, settings: Settings) -> flo
 
 @torch.inference_mode()
 def spectral_view(frames: np.ndarray) -> np.ndarray:
-    """(windows, dimensions) statistics of (windows, frames, bins) bytes: cepstra, change, contrast, range and attack."""
+    """(windows, dimensions) statistics of (windows, frames, bins) bytes: cepstra, change, contrast, range, attack."""
     steps = torch.from_numpy(frames)
     decibels = steps.float().sub_(PEAK).mul_(DB_PER_STEP)
     level = decibels.amax(2)

@@ -61,7 +61,7 @@ class LabelPropagator(ClassifierMixin, BaseEstimator):
         X, y = validate_data(self, X, y, dtype=np.float32)
         check_consistent_length(X, groups)
         # NumPy turns a list of names and -1 into text throughout.
-        known = y != ("-1" if y.dtype.kind == "U" else -1)
+        known = y.astype(str) != "-1" if y.dtype.kind in "OU" else y != -1
         if not known.any():
             raise InputError("every label is -1, so there is nothing to spread")
         check_classification_targets(y[known])

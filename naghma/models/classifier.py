@@ -23,7 +23,9 @@ class Heard:
 
 
 class Classifier(Protocol):
-    window_s: int
+    @property
+    def window_s(self) -> int:
+        """The length of what it hears at once."""
 
     def hear(self, features: Features, music: np.ndarray, tonic_hz: float = np.nan) -> Heard:
         """Score one recording. `music` says which slices count; at least one does."""

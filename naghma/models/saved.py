@@ -1,4 +1,7 @@
-"""The saved model: `model.json` for names and settings, `weights.safetensors` for numbers. Opening it runs no code."""
+"""The saved model: `model.json` for names and settings, a safetensors file for numbers. Opening it runs no code.
+
+The weights are named after their content, so a newer model can be put over an older with no moment between the two.
+"""
 
 import json
 from dataclasses import dataclass
@@ -9,7 +12,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file
 from scipy.special import expit
 
-from naghma.errors import ModelError, SettingsError
+from naghma.errors import ModelError
 from naghma.features.activity import activity
 from naghma.features.stored import Features
 from naghma.models.classifier import Classifier, Heard
@@ -22,7 +25,7 @@ from naghma.settings.sections import Settings
 from naghma.store import content_key, write_json
 
 FORMAT = 1
-_ABOUT, _WEIGHTS = "model.json", "weights.safetensors"
+_ABOUT, _WEIGHTS = "model.json", "weights-{:.8}.safetensors"
 _SAVED_SETTINGS = {"seed", "task", "features", "train_encoder", "propagate", "train_ssa"}
 # A recording that is stranger than all but this share of the training recordings loses confidence in proportion.
 _STRANGE = 0.05
@@ -69,11 +72,20 @@ class Model:
     def save(self, folder: Path) -> None:
         """Write into `folder`, which exists."""
         stackers = {str(length): vars(stacker) for length, stacker in self.aggregator.chosen.items() if stacker}
-        save_tensors(nest({"classifier": self.classifier.tensors(), "ssa": nest(stackers)}), folder / _WEIGHTS)
+        parts = {
+            "classifier": self.classifier.tensors(),
+            "ssa": nest(stackers),
+            # The number of classes, against which the names in the other file are checked.
+            "shape": {"classes": np.array([len(self.classes)])},
+        }
+        weights = folder / _WEIGHTS.format("")
+        save_tensors(nest(parts), weights)
+        key = content_key(weights)
+        weights.rename(folder / _WEIGHTS.format(key))
         about = {
             "format": FORMAT,
             "classes": self.classes,
-            "weights_key": content_key(folder / _WEIGHTS),
+            "weights_key": key,
             "lengths": sorted(self.aggregator.chosen),
             "calibration": self.calibration.tolist(),
             "labels_speech": self.labels_speech,
@@ -92,21 +104,26 @@ class Model:
                 raise ModelError(
                     f"{folder} is a model of format {about['format']}, from a newer naghma; upgrade to open it"
                 )
-            if content_key(folder / _WEIGHTS) != about["weights_key"]:
-                raise ModelError(f"{folder / _WEIGHTS} is damaged: it is not the file that was saved")
-            settings, parts = validated(Settings, about["settings"]), unnest(load_file(folder / _WEIGHTS))
+            weights = folder / _WEIGHTS.format(about["weights_key"])
+            if content_key(weights) != about["weights_key"]:
+                raise ModelError(f"{weights} is damaged: it is not the file that was saved")
+            settings, parts = validated(Settings, about["settings"]), unnest(load_file(weights))
+            classes, count = [str(name) for name in about["classes"]], parts["shape"]["classes"].item()
+            if len(classes) != count:
+                raise ValueError(f"it names {len(classes)} classes, and its weights have {count}")
             kind = MelodyClassifier if settings.features.kind == "pitch" else TimbreClassifier
             stackers = {int(length): Stacker(**own) for length, own in unnest(parts.get("ssa", {})).items()}
             return cls(
-                about["classes"],
+                classes,
                 settings,
                 kind.from_tensors(parts["classifier"], settings),
                 Aggregator({length: stackers.get(length) for length in about["lengths"]}),
-                np.array(about["calibration"], float),
+                np.array(about["calibration"], float).reshape(2),
                 about["labels_speech"],
             )
-        except (OSError, KeyError, TypeError, ValueError, RuntimeError, SafetensorError, SettingsError) as error:
-            raise ModelError(f"the model in {folder} is damaged ({str(error).splitlines()[0]})") from error
+        except (OSError, KeyError, TypeError, ValueError, RuntimeError, SafetensorError) as error:
+            cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).partition("\n")[0]
+            raise ModelError(f"the model in {folder} is damaged ({cause})") from error
 
 
 def margin(scores: np.ndarray) -> np.ndarray:

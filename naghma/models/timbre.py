@@ -80,9 +80,9 @@ class TimbreClassifier:
     def hear(self, features: Features, music: np.ndarray, tonic_hz: float = np.nan) -> Heard:
         """Score one recording, some minutes at a time."""
         tonic_hz = chroma_tonic(features, tonic_hz, self.settings.features)
-        heard = by_window(music, self.window_s).any(axis=1)
+        heard = by_window(music, self.window_s).sum(axis=1)
         scores = np.zeros((len(heard), len(self.networks), self.networks[0].output.out_features), np.float32)
-        rows, total = np.flatnonzero(heard), np.float32(0)
+        rows, total = np.flatnonzero(heard), np.zeros(1, np.float32)
         for batch in np.array_split(rows, min(len(rows) * self.window_s // _BATCH_S + 1, len(rows))):
             windows = read_windows(
                 features,

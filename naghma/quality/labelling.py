@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file, save
 
 from naghma.catalog.records import load_table, save_tables
 from naghma.store import write_json
@@ -50,14 +50,14 @@ class Labelling:
     out_of_fold: np.ndarray
     """(recordings, classes) scores of trained-on recordings, got without their group's labels; zeros for the rest."""
     estimate: dict[str, float]
-    """`accuracy`, `low` and `high`: the accuracy expected on unlabelled recordings. Empty with too few labels to tell."""
+    """`accuracy`, `low` and `high`: the accuracy expected on unlabelled recordings. Empty with too few labels."""
 
     def save(self, folder: Path) -> None:
         """Write into `folder`, which exists."""
         save_tables(folder, {name: getattr(self, name) for name in _TABLES})
         for name in _ARRAYS:
             arrays = {key: np.ascontiguousarray(value, np.float32) for key, value in getattr(self, name).items()}
-            save_file(arrays, folder / f"{name}.safetensors")
+            (folder / f"{name}.safetensors").write_bytes(save(arrays))
         np.save(folder / "out_of_fold.npy", self.out_of_fold)
         write_json(folder / "labelling.json", {"classes": self.classes, "estimate": self.estimate})
 

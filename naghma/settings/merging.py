@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from functools import reduce
+from pathlib import Path
 from typing import Any, TypeVar
 
 import yaml
@@ -35,6 +36,15 @@ def preset_values(task: str, preset: str) -> Values:
         raise SettingsError(f"unknown preset '{preset}'; the nearest is '{nearest}'")
     # A preset that names no features changes the task's own recipe, and does not replace it.
     return PRESETS[preset] if "features" in PRESETS[preset] else merged(preset_values(task, ""), PRESETS[preset])
+
+
+def anchored(settings: Settings, root: Path) -> Settings:
+    """`settings` with people's own models named by full paths, so that a saved model finds them from any folder."""
+    names = {key: getattr(settings.features, key) for key in ("pretrained", "panns_checkpoint")}
+    found = {
+        key: str(root / name) for key, name in names.items() if name not in ("", "none") and (root / name).exists()
+    }
+    return settings.model_copy(update={"features": settings.features.model_copy(update=found)})
 
 
 def merged(base: Values, over: Values) -> dict[str, Any]:
@@ -70,10 +80,10 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
     values = {}
     for assignment in assignments:
         key, equals, text = assignment.partition("=")
-        if not equals:
+        if not equals or not key.strip():
             raise SettingsError(f"'{assignment}' is not of the form key=value, such as propagate.alpha=0.8")
         try:
             values[key.strip()] = yaml.safe_load(text) if text.strip() else ""
-        except yaml.YAMLError as error:
+        except (yaml.YAMLError, ValueError) as error:
             raise SettingsError(f"{key}: '{text}' cannot be read as a value") from error
     return values

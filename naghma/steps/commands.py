@@ -2,18 +2,19 @@
 
 import logging
 import shutil
-import tempfile
 from collections.abc import Mapping
 from dataclasses import replace
+from difflib import get_close_matches
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from naghma.catalog.listing import list_archive
-from naghma.catalog.records import save_tables
-from naghma.errors import InputError
+from naghma.catalog.records import Catalog, save_tables
+from naghma.errors import InputError, SettingsError
 from naghma.reporting.results import Summary
-from naghma.settings.merging import merged, nested, resolve
+from naghma.settings.merging import anchored, merged, nested, resolve
+from naghma.settings.project import flattened
 from naghma.settings.sections import Settings
 from naghma.steps.catalog import catalog
 from naghma.steps.out_folder import CORRECTIONS, RESULTS, claimed
@@ -59,41 +60,59 @@ def audit(
 def _settings(task: str, changes: Mapping[str, Any] | None) -> Settings:
     # Few labels cannot spare a holdout, so a command trains on all of them.
     overrides = merged({"catalog": {"holdout": 0}}, nested(changes or {}))
-    return resolve(task=overrides.pop("task", task), preset=overrides.pop("preset", ""), overrides=overrides)
+    task, preset = overrides.pop("task", task), overrides.pop("preset", None)
+    _refuse_misplaced(overrides)
+    return anchored(resolve(task=str(task), preset=str(preset or ""), overrides=overrides), Path.cwd())
+
+
+def _refuse_misplaced(overrides: Mapping[str, Any]) -> None:
+    """A key typed without its section, or under the wrong one, is nearest to its namesake."""
+    known = flattened(Settings().model_dump())
+    for key in flattened(overrides):
+        namesakes = [name for name in known if name.split(".")[-1] == key.split(".")[-1]]
+        if namesakes and key not in known:
+            nearest = get_close_matches(key, namesakes, n=1, cutoff=0)[0]
+            raise SettingsError(f"unknown key '{key}'; the nearest is '{nearest}'")
 
 
 def _run(
     archive: Place, labels: Place | None, out: Place, settings: Settings, corrections: Place | None, *, suspects: bool
 ) -> Summary:
-    archive, out, labels = Path(archive), Path(out), None if labels is None else Path(labels)
-    if labels is not None and labels.resolve() in {(out / name).resolve() for name in RESULTS}:
-        raise InputError(f"{labels} would be replaced by the results; move it, or give another --out")
-    if corrections is not None and not Path(corrections).is_file():
+    archive, out = Path(archive), Path(out)
+    labels, corrections = (None if table is None else Path(table) for table in (labels, corrections))
+    for table in filter(None, (labels, corrections)):
+        if table.resolve() in {(out / name).resolve() for name in RESULTS}:
+            raise InputError(f"{table} would be replaced by the results; move it, or give another --out")
+    if corrections is not None and not corrections.is_file():
         raise InputError(f"there is no corrections file {corrections}")
     listing, spans = list_archive(archive, labels, pitch_tracks=settings.task == "mode")
 
-    with claimed(out, command="label") as work:
-        # Each run has its own folder, so that the last one's stays whole until this one has finished.
-        data = Path(tempfile.mkdtemp(prefix="run-", dir=work))
-        data.chmod(work.stat().st_mode)
-        workspace = Workspace(
-            archive.resolve().name, data, data / "models", out, Path(corrections or out / CORRECTIONS)
-        )
-        try:
-            with atomic_folder(data / "fetch") as folder:
-                save_tables(folder, {"listing": listing, "spans": spans})
-            catalog(workspace, settings, corrections=workspace.corrections)
-            summary = _learn_and_report(workspace, settings, suspects=suspects)
-        except BaseException:
-            shutil.rmtree(data, ignore_errors=True)
-            raise
-        replace(workspace, models=out).mark(settings.task)
-        for spent in [workspace.models, *(run for run in work.glob("run-*") if run != data)]:
-            shutil.rmtree(spent, ignore_errors=True)
+    with claimed(out, command="label") as run:
+        name, corrections = archive.resolve().name, corrections or out / CORRECTIONS
+        workspace = Workspace(name, run.data, run.data / "models", out, corrections)
+        with atomic_folder(run.data / "fetch") as folder:
+            save_tables(folder, {"listing": listing, "spans": spans})
+        catalog(workspace, settings, corrections=corrections)
+        _check_labels(Catalog.load(run.data / "catalog"), from_folders=labels is None)
+        summary = _learn_and_report(workspace, settings, run.drafts, suspects=suspects)
+        (workspace.models / "model").rename(run.drafts / "model")
+        shutil.rmtree(workspace.models)
+        replace(workspace, models=out).mark(settings.task, into=run.drafts)
     return summary
 
 
-def _learn_and_report(workspace: Workspace, settings: Settings, *, suspects: bool) -> Summary:
+def _check_labels(known: Catalog, *, from_folders: bool) -> None:
+    """Refuse now what would otherwise be refused only after the whole archive had been heard."""
+    classes = {*known.recordings["label"].tolist(), *known.spans["label"].tolist()} - {""}
+    if len(classes) < 2:
+        problem = f"only '{classes.pop()}' has one" if classes else "there is none"
+        if len(known.skipped):
+            problem += "; {} is skipped: {}".format(*known.skipped.iloc[0])
+        advice = "; give --labels, or put examples in a subfolder for each class" if from_folders else ""
+        raise InputError(f"at least two classes need a labelled recording, and {problem}{advice}")
+
+
+def _learn_and_report(workspace: Workspace, settings: Settings, drafts: Path, *, suspects: bool) -> Summary:
     # Imported only now, so that a bad table is refused before PyTorch has to load.
     from naghma.steps import training
     from naghma.steps.audit import audit
@@ -112,7 +131,4 @@ def _learn_and_report(workspace: Workspace, settings: Settings, *, suspects: boo
     logger.info("Checking the labels and writing the report")
     audit(workspace, settings.audit, seed=settings.seed, features=features_folder(workspace, settings))
     evaluate(replace(workspace, out=workspace.data / "metrics"), settings.evaluate)
-    with atomic_folder(workspace.out / "model") as folder:
-        for path in (workspace.models / "model").iterdir():
-            path.rename(folder / path.name)
-        return report(workspace, settings.report, task=settings.task, study=None, suspects=suspects)
+    return report(workspace, settings.report, task=settings.task, study=None, suspects=suspects, into=drafts)

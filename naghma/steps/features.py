@@ -30,12 +30,9 @@ def features(workspace: Workspace, settings: Settings, *, link: bool) -> None:
 
 
 def usable_features(paths: dict[str, Path], settings: Settings) -> dict[str, str]:
-    """See that the store has the features of `paths`, which are by content key. Returns why each of the rest is skipped."""
-    reasons, folder, shortest_s = (
-        stock(paths, settings.features),
-        shelf(settings.features),
-        settings.features.shortest_s,
-    )
+    """See that the store has the features of `paths`, by content key. Returns why each unusable one is skipped."""
+    reasons = stock(paths, settings.features)
+    folder, shortest_s = shelf(settings.features), settings.features.shortest_s
     for key in paths.keys() - reasons.keys() if shortest_s else ():
         if Features.load(folder, key).duration_s < shortest_s:
             reasons[key] = f"it is shorter than {shortest_s:g} s, which this recipe drops (features.shortest_s)"

@@ -3,7 +3,6 @@
 import os
 from collections import Counter
 from collections.abc import Iterable
-from contextlib import ExitStack
 from os import PathLike
 from pathlib import Path
 
@@ -12,7 +11,7 @@ import pandas as pd
 
 from naghma.catalog.keys import content_keys
 from naghma.catalog.records import SKIPPED
-from naghma.catalog.scan import scan
+from naghma.catalog.scan import as_text, scan
 from naghma.errors import InputError
 from naghma.features.shelf import shelf
 from naghma.features.stored import Features
@@ -23,7 +22,6 @@ from naghma.reporting.results import STATUSES, Summary, rounded, skipped_table
 from naghma.reporting.tables import write_table
 from naghma.steps.features import usable_features
 from naghma.steps.out_folder import claimed
-from naghma.store import atomic_file
 from naghma.training.timeline import steadied
 
 Place = str | PathLike[str]
@@ -37,19 +35,17 @@ def predict(model: Place, audio: Place | Iterable[Place], *, out: Place) -> Summ
     loaded, out = Model.load(Path(model)), Path(out)
     places = [Path(audio)] if isinstance(audio, str | PathLike) else [Path(place) for place in audio]
     paths = _recordings(places, pitch_tracks=loaded.settings.task == "mode")
-    with claimed(out, command="predict"):
+    with claimed(out, command="predict") as run:
         keys, reasons = content_keys(paths)
         unusable = usable_features({key: paths[file] for file, key in keys.items()}, loaded.settings)
         reasons |= {file: unusable[key] for file, key in keys.items() if key in unusable}
         keys = {file: keys[file] for file in paths if file not in reasons}
         if not keys:
             raise InputError("no recording can be used; {}: {}".format(*min(reasons.items())))
-        tables = _tables(loaded, keys) | {
-            "skipped": skipped_table(pd.DataFrame(reasons.items(), columns=list(SKIPPED)))
-        }
-        with ExitStack() as files:
-            for name, table in tables.items():
-                write_table(table, files.enter_context(atomic_file(out / f"{name}.csv")))
+        tables = _tables(loaded, keys)
+        tables["skipped"] = skipped_table(pd.DataFrame(reasons.items(), columns=list(SKIPPED)))
+        for name, table in tables.items():
+            write_table(table, run.drafts / f"{name}.csv")
     counts = Counter(tables["labels"]["status"])
     return Summary({status: counts[status] for status in STATUSES}, len(reasons), None, {})
 
@@ -60,16 +56,16 @@ def _recordings(places: list[Path], *, pitch_tracks: bool) -> dict[str, Path]:
         if not place.exists():
             raise InputError(f"{place}: there is no such file or folder")
     places = [Path(os.path.normpath(place.absolute())) for place in places]
-    root = Path(os.path.commonpath([place if place.is_dir() else place.parent for place in places] or ["."]))
-    paths = {}
-    for place in places:
-        inside = (
-            {one.file: one.path for one in scan(place, pitch_tracks=pitch_tracks)} if place.is_dir() else {"": place}
-        )
-        paths |= {(place.relative_to(root) / file).as_posix(): path for file, path in inside.items()}
+    paths = {place / name: path for place in places for name, path in _inside(place, pitch_tracks=pitch_tracks).items()}
     if not paths:
         raise InputError("no recordings were found in what was given")
-    return dict(sorted(paths.items()))
+    root = os.path.commonpath([place if place.is_dir() else place.parent for place in places])
+    return dict(sorted((as_text(name.relative_to(root).as_posix()), path) for name, path in paths.items()))
+
+
+def _inside(place: Path, *, pitch_tracks: bool) -> dict[str, Path]:
+    """A file that is named outright is tried whatever its suffix."""
+    return {one.file: one.path for one in scan(place, pitch_tracks=pitch_tracks)} if place.is_dir() else {"": place}
 
 
 def _tables(model: Model, keys: dict[str, str]) -> dict[str, pd.DataFrame]:

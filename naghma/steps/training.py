@@ -23,7 +23,7 @@ from naghma.training.ssa import fit_ssa, window_lengths
 
 logger = logging.getLogger(__name__)
 
-_WINDOWS = {"file": "", "length_s": np.nan, "start_s": np.nan, "method": "", "predicted": ""}
+_WINDOWS: dict[str, str | float] = {"file": "", "length_s": np.nan, "start_s": np.nan, "method": "", "predicted": ""}
 _TRUSTED = 0.5
 _MOST_SCORED_STACKS = 60
 
@@ -73,7 +73,7 @@ def train_ssa(workspace: Workspace, settings: Settings, *, score_windows: bool =
     with atomic_folder(workspace.models / "model") as folder:
         model.save(folder)
 
-    unseen = np.flatnonzero((given < 0) & [music.any() for music in corpus.music]) if score_windows else []
+    unseen = np.flatnonzero((given < 0) & [music.any() for music in corpus.music] & score_windows).tolist()
     answers = [
         row
         for recording in track(unseen, "Scoring windows")

@@ -29,10 +29,16 @@ class Workspace:
         corrections = project_root() / "data" / "corrections" / f"{name}.csv"
         return cls(name, Path("data", name), Path("models", name), Path("reports", name), corrections)
 
-    def mark(self, task: str) -> None:
-        """Record in `out` where everything else is, so that `find` needs nothing but that folder."""
-        places = {name: os.path.relpath(getattr(self, name), self.out) for name in ("data", "models", "corrections")}
-        write_json(self.out / MARKER, {"name": self.name, "task": task, **places})
+    def mark(self, task: str, *, into: Path | None = None) -> None:
+        """Record in `out` where everything else is, so that `find` needs nothing but that folder.
+
+        `into` is where to write the record, if it is to be moved to `out` later.
+        """
+        places = {
+            name: os.path.relpath(getattr(self, name).resolve(), self.out.resolve())
+            for name in ("data", "models", "corrections")
+        }
+        write_json((into or self.out) / MARKER, {"name": self.name, "task": task, **places})
 
     @classmethod
     def find(cls, out: Path) -> "Workspace":

@@ -8,7 +8,7 @@ import pandas as pd
 
 from naghma.catalog.records import Catalog
 from naghma.errors import InputError
-from naghma.features.activity import activity, by_window
+from naghma.features.activity import TALK_SHARE, activity, by_window
 from naghma.features.stored import Features
 from naghma.settings.features import Features as Settings
 
@@ -43,17 +43,17 @@ def build_corpus(catalog: Catalog, skipped: pd.DataFrame, folder: Path, settings
     """Join `catalog` with the features in `folder`, leaving out the `skipped` files."""
     table = catalog.recordings[~catalog.recordings["file"].isin(skipped["file"])].reset_index(drop=True)
     if table.empty:
-        raise InputError(f"no recording can be used; {skipped['file'].iat[0]}: {skipped['reason'].iat[0]}")
+        raise InputError("no recording can be used; {}: {}".format(*pd.concat([skipped, catalog.skipped]).iloc[0]))
     taught = table["split"] == "train"
     spans = catalog.spans[catalog.spans["file"].isin(table.loc[taught, "file"])]
     names = {*table.loc[taught, "label"], *spans["label"]}
 
-    durations, sounding, speech = [], [], []
+    durations, masks = [], []
     for key in table["key"].tolist():
         features = Features.load(folder, key)
         durations.append(features.duration_s)
-        for masks, mask in zip((sounding, speech), activity(features), strict=True):
-            masks.append(mask)
+        masks.append(activity(features))
+    sounding, speech = (list(own) for own in zip(*masks, strict=True))
     if settings.speech_class and any(speech[row].any() for row in np.flatnonzero(taught)):
         names.add(settings.speech_class)
     classes = sorted(names)
@@ -70,7 +70,7 @@ def build_corpus(catalog: Catalog, skipped: pd.DataFrame, folder: Path, settings
             np.where(said & (own >= 0), numbers[settings.speech_class], own)
             for said, own in zip(speech, labels, strict=True)
         ]
-    labels_speech = bool(settings.speech_class) or _speech_is_a_class(classes, labels, sounding, speech)
+    labels_speech = settings.speech_class in numbers or _speech_is_a_class(classes, labels, sounding, speech)
     if labels_speech:
         speech = [np.zeros_like(mask) for mask in speech]
     music = [heard & ~said for heard, said in zip(sounding, speech, strict=True)]
@@ -116,7 +116,7 @@ def _slice_labels(
 
 
 def _chunk_labels(labels: list[np.ndarray], music: list[np.ndarray], chunk_s: int) -> np.ndarray:
-    """A chunk takes the label that covers half its music; and each label gets at least the chunk that it covers most."""
+    """A chunk takes the label that covers half its music. Each label gets at least the chunk that it covers most."""
     found = []
     for own, mask in zip(labels, music, strict=True):
         seconds = by_window(mask, chunk_s).sum(axis=1)
@@ -132,11 +132,16 @@ def _chunk_labels(labels: list[np.ndarray], music: list[np.ndarray], chunk_s: in
 def _speech_is_a_class(
     classes: list[str], labels: list[np.ndarray], sounding: list[np.ndarray], speech: list[np.ndarray]
 ) -> bool:
-    """Whether the user labels speech. That is told from the examples, so the class may be named in any language."""
-    label, heard, said = (np.concatenate(parts) for parts in (labels, sounding, speech))
-    known = heard & (label >= 0)
-    spoken = np.bincount(label[known], said[known], len(classes)) > np.bincount(label[known], None, len(classes)) / 2
-    return bool(spoken.any()) or any(name.lower() == "speech" for name in classes)
+    """Whether the user labels speech. That is told from the examples, so the class may be named in any language.
+
+    An example counts only if it is nearly all speech: music that opens with a long announcement is still music.
+    """
+    examples, talks = np.zeros((2, len(classes)))
+    for own, heard, said in zip(labels, sounding, speech, strict=True):
+        for label in np.unique(own[heard & (own >= 0)]):
+            examples[label] += 1
+            talks[label] += said[heard & (own == label)].mean() >= TALK_SHARE
+    return bool((talks > examples / 3).any()) or any(name.lower() == "speech" for name in classes)
 
 
 def _check_classes(classes: list[str], chunks: pd.DataFrame) -> None:

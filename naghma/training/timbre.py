@@ -105,12 +105,13 @@ def propagate(corpus: Corpus, settings: Settings, encoder: Path, folder: Path) -
             steady(free_graph.spread(np.where(hidden[recordings], -1, labels)[rows], classes), rows), rows
         )
 
+    given, groups = corpus.recordings[["label", "group"]].to_numpy().T
     views = free.views | {"joint": free_vectors, "graph": vectors}
     return Evidence(
         scores=scores,
         chunk_scores=chunk_scores,
         views={name: unit(by_recording(view.astype(np.float32))) for name, view in views.items()},
-        out_of_fold=out_of_fold(without, *corpus.recordings[["label", "group"]].to_numpy().T, classes, rng),
+        out_of_fold=out_of_fold(without, given, groups, classes, rng),
         tonic_hz=_tonics(corpus, settings),
         history=pd.concat([free.history, load_table(encoder, "supervised"), trainer.history], ignore_index=True),
     )
