@@ -1,17 +1,16 @@
 """Each node's nearest neighbours by cosine, with a cap on those from its own recording."""
 
-import sys
 from dataclasses import dataclass
 
 import numpy as np
-from joblib.externals.loky import get_reusable_executor
+
+from naghma.graph.cells import cells_of, greatest, in_blocks
+from naghma.graph.threads import in_threads
 
 EXACT_NODES = 12_000
 """Above this many nodes the search is approximate."""
-_NODES_PER_LIST = 200
-_PROBED_LISTS = 10
-# A recording with more chunks than this is searched apart, with its own chunks barred.
-_SMALL_OWNER = 24
+# A long recording fills whole cells, so a cell's list is widened until it has this many candidates from elsewhere.
+_FEWEST_STRANGERS = 1000
 
 
 @dataclass(frozen=True)
@@ -27,46 +26,43 @@ def nearest(vectors: np.ndarray, k: int, *, owners: np.ndarray, own_edges: int) 
 
     `owners` numbers each node's recording, and at most `own_edges` neighbours share it.
     """
-    arguments = np.ascontiguousarray(vectors, np.float32), k, np.asarray(owners), own_edges
-    if sys.platform == "darwin" and "torch" in sys.modules:
-        # There faiss and torch each bring an OpenMP runtime, and two in one process crash.
-        return get_reusable_executor(max_workers=1).submit(_search, *arguments).result()
-    return _search(*arguments)
+    vectors, nodes = np.ascontiguousarray(vectors, np.float32), np.arange(len(vectors))
+    owners = (np.unique(owners, return_inverse=True)[1] if own_edges < k else nodes).astype(np.int32)
+    found = Neighbours(np.full((len(nodes), k), -1, np.int32), np.zeros((len(nodes), k), np.float32))
 
+    def search(rows: np.ndarray, candidates: np.ndarray) -> None:
+        # Those that may be barred come first, so that the rest need not be looked at twice.
+        kin = np.isin(owners[candidates], owners[rows])
+        candidates, kin = np.concatenate([candidates[kin], candidates[~kin]]), candidates[kin]
+        cosines = vectors[rows] @ vectors[candidates].T
+        _bar(cosines[:, : len(kin)], rows[:, None] == kin, owners[rows, None] == owners[kin], own_edges)
+        columns = greatest(cosines, k)
+        cosines = np.take_along_axis(cosines, columns, axis=1)
+        found.indices[rows, : columns.shape[1]] = np.where(cosines > -np.inf, candidates[columns], -1)
+        found.cosines[rows, : columns.shape[1]] = np.where(cosines > -np.inf, cosines, 0)
 
-def _search(vectors: np.ndarray, k: int, owners: np.ndarray, own_edges: int) -> Neighbours:
-    import faiss
+    if len(nodes) <= EXACT_NODES:
+        in_threads(lambda rows: search(rows, nodes), in_blocks(nodes, len(nodes)))
+        return found
 
-    _, owners, sizes = np.unique(owners, return_inverse=True, return_counts=True)
-    index = faiss.IndexFlatIP(vectors.shape[1])
-    if len(vectors) > EXACT_NODES:
-        index = faiss.IndexIVFFlat(index, index.d, len(vectors) // _NODES_PER_LIST, faiss.METRIC_INNER_PRODUCT)
-        index.cp.niter, index.cp.max_points_per_centroid, index.nprobe = 5, 40, _PROBED_LISTS
-        index.train(vectors)
-    index.add(vectors)
+    cells = cells_of(vectors)
 
-    capped = own_edges < k
-    cosines, indices = index.search(vectors, k + (int(min(sizes.max(), _SMALL_OWNER)) if capped else 1))
-    own = owners[indices] == owners[:, None]
-    # A duplicate may come before the node itself, so that is found by its index.
-    indices[indices == np.arange(len(vectors))[:, None]] = -1
-    own &= indices >= 0
-    indices[own & (own.cumsum(axis=1) > own_edges)] = -1
-    found = _best(indices, cosines, k)
+    def search_cell(cell: int) -> None:
+        for candidates in cells.widening(cell):
+            commonest = np.unique(owners[candidates], return_counts=True)[1].max()
+            if len(candidates) - commonest >= max(_FEWEST_STRANGERS, 4 * k):
+                break
+        for rows in in_blocks(cells.members[cell], len(candidates)):
+            search(rows, candidates)
 
-    members = np.split(np.argsort(owners, kind="stable"), np.cumsum(sizes)[:-1]) if sizes.max() > _SMALL_OWNER else []
-    for rows in (rows for rows in members if capped and len(rows) > _SMALL_OWNER):
-        barred = faiss.IDSelectorBatch(rows)
-        allowed = faiss.IDSelectorNot(barred)
-        options = faiss.SearchParametersIVF(sel=allowed, nprobe=_PROBED_LISTS + len(rows) // _NODES_PER_LIST)
-        far_cosines, far = index.search(vectors[rows], k, params=options)
-        near = np.where(own[rows], indices[rows], -1)
-        both = _best(np.hstack([near, far]), np.hstack([cosines[rows], far_cosines]), k)
-        found.indices[rows], found.cosines[rows] = both.indices, both.cosines
+    in_threads(search_cell, [cell for cell, members in enumerate(cells.members) if len(members)])
     return found
 
 
-def _best(indices: np.ndarray, cosines: np.ndarray, k: int) -> Neighbours:
-    order = np.argsort(np.where(indices < 0, np.inf, -cosines), axis=1, kind="stable")[:, :k]
-    indices = np.take_along_axis(indices, order, axis=1)
-    return Neighbours(indices, np.where(indices < 0, 0, np.take_along_axis(cosines, order, axis=1)))
+def _bar(cosines: np.ndarray, itself: np.ndarray, own: np.ndarray, own_edges: int) -> None:
+    """Strike from `cosines` each row's own node, and all but the nearest `own_edges` where `own` is true."""
+    # A duplicate is as near as the node itself, so that is found by its index.
+    cosines[itself] = -np.inf
+    if own.sum(axis=1).max() > own_edges + 1:
+        np.put_along_axis(own, greatest(np.where(own, cosines, -np.inf), own_edges), False, axis=1)
+        cosines[own] = -np.inf

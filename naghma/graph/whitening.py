@@ -16,7 +16,7 @@ _ONE_WAY_WEIGHT = 0.1
 def unit(vectors: np.ndarray) -> np.ndarray:
     """`vectors` at length 1 along their last axis, as float32. Zeros stay zeros."""
     vectors = np.asarray(vectors, np.float32)
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), np.float32(1e-20))
+    return vectors / np.maximum(np.sqrt(np.vecdot(vectors, vectors))[..., None], np.float32(1e-20))
 
 
 @dataclass(frozen=True)
