@@ -7,7 +7,7 @@ import inspect
 import textwrap
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Literal, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 from pydantic import Field
 from pydantic.fields import FieldInfo
@@ -20,7 +20,7 @@ from naghma.settings.studies import Figure, Source, Study
 from naghma.store import write_text
 
 _STUDIES = "\nstudies:\n"
-_TOP = {
+_TOP: dict[str, Any] = {
     "run": Field(["demo", "demo_modes"], description="The studies that `dvc repro` builds."),
     "preset": Field("", description="A recipe, in place of each task's own. A study's own preset wins."),
 } | {name: Settings.model_fields[name] for name in SECTIONS}

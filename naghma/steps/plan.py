@@ -35,7 +35,7 @@ def _plan_study(project: Project, name: str, folder: Path) -> None:
     study, settings, root = project.study(name), project.settings(name), project_root()
     for sentence in project.hidden(name):
         logger.warning("%s", sentence)
-    described = {
+    described: dict[str, dict[str, object]] = {
         "fetch": {"sources": [source.model_dump(mode="json") for source in study.all_sources]},
         "report": {"study": study.model_dump(mode="json")},
     }
