@@ -9,8 +9,6 @@ _RIDGE = 0.3
 _REFIT_RIDGE = 0.1
 _GIVEN_WEIGHT = 3.0
 _CROSS_FITS = 8
-# No class gets more pseudo-labels than this many even shares, so that a large one cannot swallow the rest.
-_LARGEST_SHARE = 2.0
 
 
 def one_hot(labels: np.ndarray, classes: int) -> np.ndarray:
@@ -48,7 +46,9 @@ def probe(vectors: np.ndarray, labels: np.ndarray, owners: np.ndarray, classes: 
 def refit(vectors: np.ndarray, labels: np.ndarray, pseudo: np.ndarray, owners: np.ndarray, classes: int) -> np.ndarray:
     """`probe` on `pseudo`, which includes `labels`. No recording is scored with its own pseudo-labels."""
     weights = label_weights(pseudo, owners, by_class=0.5) * np.where(labels >= 0, np.float32(_GIVEN_WEIGHT), 1)
-    centred, targets = vectors - vectors.mean(axis=0), one_hot(pseudo, classes) - np.float32(1 / classes)
+    targets = one_hot(pseudo, classes)
+    prior = weights @ targets / weights.sum()
+    centred, targets = vectors - weights @ vectors / weights.sum(), targets - prior
     folds = owners % _CROSS_FITS
     parts = [labels >= 0] + [(folds == fold) & (pseudo >= 0) & (labels < 0) for fold in range(_CROSS_FITS)]
     grams, products = zip(*(_moments(centred[part], targets[part], weights[part]) for part in parts), strict=True)
@@ -57,7 +57,7 @@ def refit(vectors: np.ndarray, labels: np.ndarray, pseudo: np.ndarray, owners: n
     for fold in range(_CROSS_FITS):
         slopes = _solve(gram - grams[1 + fold], product - products[1 + fold], _REFIT_RIDGE)
         fitted[folds == fold] = centred[folds == fold] @ slopes
-    return fitted + np.float32(1 / classes)
+    return fitted + prior
 
 
 def most_certain(scores: np.ndarray, labels: np.ndarray, share: float) -> np.ndarray:
@@ -68,10 +68,9 @@ def most_certain(scores: np.ndarray, labels: np.ndarray, share: float) -> np.nda
     runner_up, top = np.log(np.partition(scores, -2, axis=1)[:, -2:] + 1e-30).T
     candidates = np.flatnonzero((labels < 0) & scores.any(axis=1))
     candidates = candidates[np.argsort((runner_up - top)[candidates], kind="stable")]
-    largest = np.inf if share == 1 else _LARGEST_SHARE * len(labels) / scores.shape[1]
     for label in range(scores.shape[1]):
         own = candidates[best[candidates] == label]
-        chosen[own[: int(share * min(len(own), largest))]] = label
+        chosen[own[: int(share * len(own))]] = label
     return chosen
 
 

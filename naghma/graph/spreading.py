@@ -5,6 +5,7 @@ means no evidence.
 """
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 from scipy.special import softmax
 
@@ -16,6 +17,11 @@ from naghma.settings.learning import Spreading
 PROBE_GAIN = 40.0
 """Log-odds for each unit of a probe's output, when it counts alone."""
 _LAST_REFIT_SHARE = 0.9
+# Self-training drifts, so the probe on the given labels alone keeps this share of the say.
+_ANCHOR = 0.3
+# A probe's errors alone make even classes look this uneven (a coefficient of variation), and uneven ones more even.
+_CHANCE_UNEVENNESS, _UNDERSTATEMENT = 0.3, 1.4
+_MOST_LOG_ODDS_MOVED = 2.0
 # The diffusion's scores fall off exponentially with distance, and a far class is unlikely, not impossible.
 _LEAST_DIFFUSED = 1e-4
 
@@ -29,22 +35,25 @@ class Graph:
     def __init__(self, vectors: np.ndarray, owners: np.ndarray, settings: Spreading) -> None:
         self.vectors, self.settings = vectors, settings
         self.owners = np.unique(owners, return_inverse=True)[1]
-        neighbours = nearest(vectors, settings.k, owners=self.owners, own_edges=settings.own_edges)
-        self.affinity = affinity(neighbours, gamma=settings.gamma)
+        self.affinity = affinity(
+            nearest(vectors, settings.k, owners=self.owners, own_edges=settings.own_edges), gamma=settings.gamma
+        )
 
     def spread(self, labels: np.ndarray, classes: int) -> np.ndarray:
-        """Scores from the diffusion and the probe. A labelled node is scored too, with its own label among the seeds."""
+        """Scores from the diffusion and the probe. A labelled node is scored too, with its label among the seeds."""
         share = self.settings.probe_share
         diffused = self.diffused(labels, classes)
         if not share or not (labels >= 0).any():
             return diffused
-        present = np.bincount(labels[labels >= 0], minlength=classes) > 0
-        evidence = np.where(present, (1 - share) * np.log(diffused + _LEAST_DIFFUSED), np.float32(-np.inf))
-        scores = softmax(evidence + share * PROBE_GAIN * probe(self.vectors, labels, self.owners, classes), axis=1)
+        absent = np.where(np.bincount(labels[labels >= 0], minlength=classes) > 0, 0, -np.inf).astype(np.float32)
+        first, gain = probe(self.vectors, labels, self.owners, classes), share * PROBE_GAIN
+        prior = class_prior(softmax(absent + PROBE_GAIN / 2 * first, axis=1))
+        evidence = absent + (1 - share) / 2 * np.log(shares(diffused * prior) + _LEAST_DIFFUSED)
+        scores = softmax(evidence + gain * first, axis=1)
         for done in range(1, self.settings.refits + 1):
             pseudo = most_certain(scores, labels, _LAST_REFIT_SHARE * done / self.settings.refits)
-            fitted = refit(self.vectors, labels, pseudo, self.owners, classes)
-            scores = softmax(evidence + share * PROBE_GAIN * fitted, axis=1)
+            fitted = _ANCHOR * first + (1 - _ANCHOR) * refit(self.vectors, labels, pseudo, self.owners, classes)
+            scores = held_to(prior, softmax(evidence + gain * fitted, axis=1))
         return scores
 
     def diffused(self, labels: np.ndarray, classes: int) -> np.ndarray:
@@ -59,8 +68,27 @@ class Graph:
 
     def reached(self, labels: np.ndarray) -> np.ndarray:
         """(nodes,) whether any path leads to a labelled node."""
-        components = connected_components(self.affinity, directed=False)[1]
+        # Asked this way, SciPy neither transposes the graph nor copies it into double precision.
+        graph = self.affinity
+        links = csr_array((np.broadcast_to(1.0, graph.nnz), graph.indices, graph.indptr), graph.shape)
+        components = connected_components(links, connection="strong")[1]
         return np.isin(components, components[labels >= 0])
+
+
+def class_prior(scores: np.ndarray) -> np.ndarray:
+    """(classes,) the share of the nodes that each class probably has. It is even unless `scores` clearly are not."""
+    sizes = scores.mean(axis=0)
+    relative = sizes[sizes > 0] * np.count_nonzero(sizes)
+    real = max(1 - _CHANCE_UNEVENNESS**2 / max(np.square(relative - 1).mean(), 1e-12), 0)
+    return shares(np.where(sizes > 0, sizes ** np.float32(real * _UNDERSTATEMENT), 0))
+
+
+def held_to(prior: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """`scores` with each class's odds moved, within bounds, until its share of the nodes is `prior`'s (Sinkhorn)."""
+    sample, odds, most = scores[:: len(scores) // 5000 + 1], np.ones_like(prior), np.exp(_MOST_LOG_ODDS_MOVED)
+    for _ in range(12):
+        odds = (odds * prior / (shares(sample * odds).mean(axis=0) + 1e-12)).clip(1 / most, most).astype(np.float32)
+    return shares(scores * odds)
 
 
 def probe_scores(vectors: np.ndarray, labels: np.ndarray, owners: np.ndarray, classes: int) -> np.ndarray:

@@ -4,7 +4,9 @@ import numpy as np
 import pandas as pd
 
 from naghma.graph.probe import one_hot
+from naghma.graph.whitening import unit
 from naghma.quality.confidence import trust
+from naghma.quality.kernel import label_free
 from naghma.quality.labelling import Labelling
 from naghma.quality.verdicts import SEGMENTS, segments, verdicts
 from naghma.training.corpus import Corpus
@@ -16,7 +18,8 @@ RESULT = "propagation"
 def conclude(corpus: Corpus, evidence: Evidence, *, sure: float) -> Labelling:
     """Give each recording its label, confidence and status, and draw the timeline. Given labels stay as they are."""
     given, groups = corpus.recordings[["label", "group"]].to_numpy().T
-    trusted = trust(evidence, given, groups)
+    view = evidence.views["joint"] if "joint" in evidence.views else unit(np.hstack(label_free(evidence.views)))
+    trusted = trust(evidence.scores[RESULT], evidence.out_of_fold, view, given, groups)
     spoken = np.array([said.any() and not music.any() for said, music in zip(corpus.speech, corpus.music, strict=True)])
     table = verdicts(evidence.scores[RESULT], trusted.confidence, corpus.classes, given=given, spoken=spoken, sure=sure)
     tonic_hz = corpus.recordings["tonic_hz"] if evidence.tonic_hz is None else evidence.tonic_hz

@@ -1,24 +1,117 @@
-"""How far each propagated label can be trusted."""
+"""How far each propagated label can be trusted, and how accurate they are as a whole. No truth is used.
+
+Five labels a class say little, so they are asked one thing only: the level of accuracy. Which recordings lie above
+and below that level is told from signs that need no more labels.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
+from scipy.optimize import brentq
+from scipy.special import expit, logit
+from scipy.stats import binomtest
 
+from naghma.graph.neighbours import nearest
+from naghma.graph.probe import probe
 from naghma.models.saved import margin
-from naghma.quality.calibration import calibrate
+from naghma.quality.novelty import unfamiliar_clusters
+
+_NEIGHBOURS = 10
+_MOST_EXAMPLES = 500
+# The signs: the margin of the result, that of a probe on the given labels around the recording, and how near the
+# nearest example of its class is. Their weighted sum moves the log-odds by `_SLOPE` for each standard deviation.
+_SIGN_WEIGHTS = np.array([1.0, 0.6, 0.7])
+_SLOPE = 1.45
+# Agreement among neighbours counts as this many held-out answers, and moves their accuracy by at most this much.
+_AGREEMENT_ANSWERS, _MOST_MOVED = 60, 0.1
+_FEWEST_ANSWERS = 20
+# In standard deviations of nearness: unlabelled recordings further off than this come from another source.
+_SAME_SOURCE, _OTHER_SOURCE = 0.4, 1.0
+_NOVEL_CONFIDENCE = 0.9
 
 
 @dataclass(frozen=True)
 class Trust:
     confidence: np.ndarray
+    """(recordings,) the chance that the best class is right."""
     novel: np.ndarray
+    """(recordings,) the number of the unfamiliar cluster that each is in, or 0."""
     estimate: dict[str, float]
 
 
-def trust(evidence, labels, groups):
-    scores = evidence.scores["propagation"]
-    known = evidence.out_of_fold.any(axis=1)
-    right = evidence.out_of_fold[known].argmax(axis=1) == labels[known]
-    a, b = calibrate(margin(evidence.out_of_fold[known]), right)
-    return Trust(expit(a * margin(scores) + b), np.zeros(len(scores), int), {})
+def trust(
+    scores: np.ndarray, out_of_fold: np.ndarray, view: np.ndarray, labels: np.ndarray, groups: np.ndarray
+) -> Trust:
+    """Judge (recordings, classes) `scores`, given `labels` (-1 for none) and their `out_of_fold` scores.
+
+    `view` holds unit vectors that were made without labels. A recording whose scores are zeros gets no confidence.
+    """
+    confidence, novel = np.zeros(len(labels)), np.zeros(len(labels), int)
+    rows = np.flatnonzero(scores.any(axis=1) & view.any(axis=1))
+    scores, out_of_fold, view, labels, groups = (array[rows] for array in (scores, out_of_fold, view, labels, groups))
+    free = labels < 0
+    if free.all() or not free.any():
+        return Trust(confidence, novel, {})
+    answered = out_of_fold.any(axis=1) & _in_several_groups(labels, groups)
+    scores = np.where(answered[:, None], out_of_fold, scores)
+    best, own = scores.argmax(axis=1), np.arange(len(rows))
+
+    around = nearest(view, _NEIGHBOURS, owners=groups, own_edges=_NEIGHBOURS // 3).indices
+    around = np.where(around < 0, own[:, None], around)
+    fitted = probe(view, labels, own, scores.shape[1])
+    lead = fitted[own, best] - np.where(best[:, None] == np.arange(scores.shape[1]), -np.inf, fitted).max(axis=1)
+    nearness = _nearness(view, best, labels, groups)
+    # A handful of unlabelled recordings is too few to be its own yardstick.
+    pool = free if free.sum() >= _FEWEST_ANSWERS else free | answered
+    signs = _standard(np.stack([margin(scores), lead[around].mean(axis=1), nearness], axis=1), pool)
+    support = _SLOPE * _standard(signs @ _SIGN_WEIGHTS, pool)
+
+    right = (best == labels)[answered]
+    level = _level(right, agreement=float((best[around] == best[:, None])[pool].mean()))
+    distance = _distance_from_examples(nearness[pool], nearness[answered])
+    level = float(expit(logit(level) - 2 * max(distance - _SAME_SOURCE, 0)))
+    intercept = brentq(lambda offset: expit(support[pool] + offset).mean() - level, -100, 100)
+
+    novel[rows] = unfamiliar_clusters(view, ~free, _standard(nearness, pool))
+    confidence[rows] = expit(support + intercept) * np.where(novel[rows] > 0, _NOVEL_CONFIDENCE, 1)
+    confidence[rows] = np.maximum(confidence[rows], 1 / scores.shape[1])
+    answers = min(len(right), 4 * len(np.unique(groups[answered])))
+    if answers < _FEWEST_ANSWERS or distance > _OTHER_SOURCE:
+        return Trust(confidence, novel, {})
+    low, high = binomtest(round(level * answers), answers).proportion_ci(method="wilson")
+    return Trust(confidence, novel, {"accuracy": level, "low": min(float(low), level), "high": max(float(high), level)})
+
+
+def _in_several_groups(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Whether each row's class would still have an example with the row's group left out."""
+    classes, counts = np.unique(np.unique(np.stack([labels, groups]), axis=1)[0], return_counts=True)
+    return np.isin(labels, classes[(counts > 1) & (classes >= 0)])
+
+
+def _nearness(view: np.ndarray, best: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """The cosine to the nearest labelled example of each row's best class. Its own group's do not vouch for it."""
+    nearness = np.zeros(len(view))
+    for label in np.unique(best):
+        rows, examples = np.flatnonzero(best == label), np.flatnonzero(labels == label)
+        examples = examples[:: len(examples) // _MOST_EXAMPLES + 1]
+        barred = (groups[rows, None] == groups[examples]) & (labels[rows, None] >= 0)
+        nearness[rows] = np.where(barred, 0, view[rows] @ view[examples].T).max(axis=1, initial=0)
+    return nearness
+
+
+def _standard(values: np.ndarray, pool: np.ndarray) -> np.ndarray:
+    return (values - values[pool].mean(axis=0)) / (values[pool].std(axis=0) + 1e-3)
+
+
+def _level(right: np.ndarray, *, agreement: float) -> float:
+    """The accuracy to expect, from held-out answers and from how often neighbours were given the same label."""
+    held_out = (right.sum() + 1) / (len(right) + 2)
+    pull = (agreement - held_out) * _AGREEMENT_ANSWERS / (_AGREEMENT_ANSWERS + len(right))
+    return float(held_out + np.clip(pull, -_MOST_MOVED, _MOST_MOVED))
+
+
+def _distance_from_examples(unlabelled: np.ndarray, labelled: np.ndarray) -> float:
+    """How much further from the examples the unlabelled recordings are than the examples are from each other."""
+    if len(labelled) < 2:
+        return 0.0
+    return float((labelled.mean() - unlabelled.mean()) / np.sqrt((labelled.var() + unlabelled.var()) / 2 + 1e-4))

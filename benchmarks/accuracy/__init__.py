@@ -1,0 +1,1 @@
+"""Accuracy from few labels, beside the peers: `python -m benchmarks.accuracy --help`."""
