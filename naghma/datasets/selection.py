@@ -30,6 +30,8 @@ def choose(contents: Contents, source: Source) -> Contents:
             truth=listing.truth.map(lambda truth: "|".join(name for name in truth.split("|") if name in wanted)),
         )
         listing = listing[bare | (listing.label != "") | (listing.truth != "") | listing.file.isin(spans.file)]
+        if listing.empty:
+            raise SettingsError("none of the recordings in its 'parts' is of its 'classes'")
     if source.per_class:
         # Drawn by name, so that a larger limit keeps what a smaller one kept, and their features with them.
         drawn = listing.sort_values("file", key=lambda files: files.map(value_key))

@@ -65,6 +65,8 @@ def test_a_misspelt_class_is_refused(options):
 def test_a_part_that_a_source_lacks_is_refused():
     with pytest.raises(SettingsError, match="no official part called test"):
         choose(Contents(listing_of([{"file": "a"}])), Source(name="pcid", parts=["test"]))
+    with pytest.raises(SettingsError, match="none of the recordings in its 'parts' is of its 'classes'"):
+        selected(parts=["dev"], classes=["Tar"])
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
