@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import expit, logit
+from scipy.special import expit
 from scipy.stats import binomtest
 
 from naghma.graph.neighbours import nearest
@@ -27,6 +27,7 @@ _AGREEMENT_ANSWERS, _MOST_MOVED = 60, 0.1
 _FEWEST_ANSWERS = 20
 # In standard deviations of nearness: unlabelled recordings further off than this come from another source.
 _SAME_SOURCE, _OTHER_SOURCE = 0.4, 1.0
+_LOST_BY_DISTANCE, _MOST_LOST = 0.2, 0.4
 _NOVEL_CONFIDENCE = 0.9
 
 
@@ -69,7 +70,7 @@ def trust(
     right = (best == labels)[answered]
     level = _level(right, agreement=float((best[around] == best[:, None])[pool].mean()))
     distance = _distance_from_examples(nearness[pool], nearness[answered])
-    level = float(expit(logit(level) - 2 * max(distance - _SAME_SOURCE, 0)))
+    level *= 1 - float(np.clip(_LOST_BY_DISTANCE * (distance - _SAME_SOURCE), 0, _MOST_LOST))
     intercept = brentq(lambda offset: expit(support[pool] + offset).mean() - level, -100, 100)
 
     novel[rows] = unfamiliar_clusters(view, ~free, _standard(nearness, pool))
