@@ -155,7 +155,7 @@ propagate:
   # The chance that a chunk keeps the label of the one before, which steadies the timeline. 0 judges each alone.
   persistence: 0.95
   # The confidence from which a label is called `sure`.
-  sure: 0.9
+  sure: 0.97
 
 # The meta-classifier over the probabilities of consecutive windows.
 train_ssa:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 try:
     from naghma import progress
     from naghma.errors import NaghmaError
+    from naghma.settings.merging import anchored
     from naghma.settings.project import READS, Project
     from naghma.settings.sections import Settings
     from naghma.settings.studies import Study
@@ -47,16 +48,7 @@ def stage(name: str) -> Iterator[Job]:
     study = parser.parse_args().study
     with in_terminal():
         project = Project.load()
-        settings = _anchored(project.settings(study))
+        settings = anchored(project.settings(study), project_root())
         # Settings that DVC does not watch for this stage stay at their defaults, so that none leaks into a saved model.
         read = {section: getattr(settings, section) for section in READS[name]}
         yield Job(Workspace.of_study(study), project.study(study), Settings.model_construct(**read))
-
-
-def _anchored(settings: Settings) -> Settings:
-    """`settings` with people's own models named by their full paths, since a temporary experiment runs elsewhere."""
-    paths = {key: getattr(settings.features, key) for key in ("pretrained", "panns_checkpoint")}
-    found = {
-        key: str(project_root() / path) for key, path in paths.items() if path and (project_root() / path).exists()
-    }
-    return settings.model_copy(update={"features": settings.features.model_copy(update=found)})
