@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import softmax
+from sklearn.preprocessing import normalize
 
 from naghma.progress import track
 from naghma.quality.kernel import Kernel, group_inverse, without
@@ -20,9 +21,10 @@ _SHRINKAGE = 0.2
 _BATCH = 4096
 # Ridge outputs lie between 0 and 1; this brings them to the scale of the discriminant's log-odds.
 _RIDGE_SCALE = 8
-# Gaussian tails make an odd recording look surely mislabelled. This share of the verdict is left to ridge regression
-# alone, which is never very sure, and is surest where the recording is typical of another class.
+# Gaussian tails make an odd recording look surely mislabelled. This share of the verdict is left to each view's ridge
+# outputs and class centres, which are never very sure, and are surest of a typical recording of an unlike class.
 _CAUTION = 0.1
+_CAUTIOUS_SCALE = 5
 # How firmly the views are held to equal weights. A few hundred labels can show that one is useless, but no more.
 _EQUALITY = 300
 
@@ -36,10 +38,12 @@ class _Model:
     trust: np.ndarray
     """The weight of each row of `_evidence`."""
 
-    def predict(self, kernels: list[np.ndarray], log_prior: np.ndarray) -> np.ndarray:
+    def predict(self, kernels: list[np.ndarray], cosines: list[np.ndarray], log_prior: np.ndarray) -> np.ndarray:
+        """From each view's (recordings, references) kernel and (recordings, classes) cosines to the class centres."""
         outputs = [kernel @ dual for kernel, dual in zip(kernels, self.duals, strict=True)]
         bold = softmax(np.tensordot(self.trust, _evidence(outputs, self.heads), 1) + log_prior, axis=1)
-        return (1 - _CAUTION) * bold + _CAUTION * softmax(_RIDGE_SCALE * np.mean(outputs, axis=0, dtype=float), axis=1)
+        cautious = softmax(_CAUTIOUS_SCALE * np.add(outputs, cosines, dtype=float), axis=2).mean(axis=0)
+        return (1 - _CAUTION) * bold + _CAUTION * cautious
 
 
 def fold_count(recordings: int) -> int:
@@ -74,10 +78,12 @@ def held_out_probabilities(
         model = _fit([without(whole, hidden) for whole in precisions], known_labels, groups[known])
         # From the whole catalogue, as the references make rare classes look common.
         log_prior = np.log(np.bincount(labels[folds != fold])[classes])
+        centres = [normalize(np.eye(len(classes))[known_labels].T @ view[known]) for view in views]
         rows = np.flatnonzero(folds == fold)
         for batch in np.split(rows, range(_BATCH, len(rows), _BATCH)):
             against = [kernel(view[batch])[:, ~hidden] for kernel, view in zip(kernels, views, strict=True)]
-            probabilities[np.ix_(batch, classes)] = model.predict(against, log_prior)
+            cosines = [view[batch] @ own.T for view, own in zip(views, centres, strict=True)]
+            probabilities[np.ix_(batch, classes)] = model.predict(against, cosines, log_prior)
     return probabilities
 
 
