@@ -12,8 +12,9 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file
 from scipy.special import expit
 
-from naghma.errors import ModelError
+from naghma.errors import DownloadError, ModelError
 from naghma.features.activity import activity
+from naghma.features.pretrained import pretrained_view
 from naghma.features.stored import Features
 from naghma.models.classifier import Classifier, Heard
 from naghma.models.melody import MelodyClassifier
@@ -95,6 +96,20 @@ class Model:
 
     @classmethod
     def load(cls, folder: Path) -> "Model":
+        """Open a saved model, and the pretrained encoder that it listens through."""
+        model = cls._read(folder)
+        features = model.settings.features
+        if features.has_pretrained:
+            try:
+                pretrained_view(features.pretrained, features.pretrained_layers)
+            except DownloadError as error:
+                # The usual advice, to run without it, is no help to a model that was trained with it.
+                needed = f"the pretrained model {features.pretrained}"
+                raise ModelError(f"{folder} needs {needed}, which is not here and cannot be downloaded") from error
+        return model
+
+    @classmethod
+    def _read(cls, folder: Path) -> "Model":
         if not (folder / _ABOUT).is_file():
             hint = f"; try {folder / 'model'}" if (folder / "model" / _ABOUT).is_file() else ""
             raise ModelError(f"{folder} is not a saved model, as it has no {_ABOUT}{hint}")

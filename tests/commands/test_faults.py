@@ -14,6 +14,7 @@ import pytest
 
 import naghma
 from naghma.errors import InputError, ModelError
+from naghma.features import decode
 from naghma.models.saved import FORMAT, Model
 from naghma.steps.out_folder import claimed
 from naghma.steps.workspace import Workspace
@@ -120,6 +121,32 @@ def test_a_write_that_the_system_refuses_is_one_line(plain, out, command, tmp_pa
     assert not list(tmp_path.rglob(".partial*"))
 
 
+def test_an_interrupted_run_resumes_with_the_next_recording(plain, command, tmp_path, monkeypatch):
+    decoded, stream = [], decode.stream
+
+    def interrupted(path, **options):
+        decoded.append(path.name)
+        if len(decoded) == 10:
+            raise KeyboardInterrupt
+        return stream(path, **options)
+
+    monkeypatch.setenv("NAGHMA_STORE", str(tmp_path / "store"))
+    monkeypatch.setattr(decode, "stream", interrupted)
+    line = "label", plain.archive, "--labels", plain.labels, "--out", tmp_path / "out", *OPTIONS
+    assert command(*line)[0] == 130
+    assert command(*line)[0] == 0
+    assert (len(decoded), len(set(decoded))) == (19, 18)
+    assert read(tmp_path / "out", "scores").equals(read(plain.out, "scores"))
+
+
+def test_two_runs_fill_one_store_at_once(plain, tmp_path, monkeypatch):
+    monkeypatch.setenv("NAGHMA_STORE", str(tmp_path / "store"))
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda name: naghma.predict(plain.model, plain.archive, out=tmp_path / name), "ab"))
+    assert contents(tmp_path / "a") == contents(tmp_path / "b")
+    assert read(tmp_path / "a")["label"].equals(read(plain.out)["label"])
+
+
 def test_a_killed_runs_folder_goes_before_the_next_starts(tmp_path):
     (tmp_path / ".naghma" / "run-killed" / "drafts").mkdir(parents=True)
     with claimed(tmp_path, command="label") as run:
@@ -192,6 +219,10 @@ def _rewrite(**changes):
     return damage
 
 
+def _name_a_lost_encoder(model):
+    (model / "model.json").write_text((model / "model.json").read_text().replace('"none"', '"nobody/nothing"'))
+
+
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
@@ -201,6 +232,7 @@ def _rewrite(**changes):
         (_rewrite(calibration=[1]), "is damaged"),
         (_rewrite(settings={"train_encoder": {"network": "persian"}}), "is damaged"),
         (_rewrite(settings={"seeds": 1}), "unknown key 'seeds'"),
+        (_name_a_lost_encoder, "needs the pretrained model nobody/nothing"),
         (lambda model: (model / "model.json").write_text("[]"), "is damaged"),
         (lambda model: (model / "model.json").write_bytes(b"\xff\x00{"), "is damaged"),
         (lambda model: (model / "model.json").unlink(), "has no model.json"),

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from naghma.graph import neighbours
+from naghma.graph import cells, neighbours
 from naghma.graph.neighbours import nearest
 from naghma.graph.whitening import unit
 
@@ -60,7 +60,9 @@ def test_the_approximate_search_finds_nearly_all(monkeypatch):
     assert not (found.indices == np.arange(len(owners))[:, None]).any()
 
 
-def test_on_macos_faiss_stays_out_of_a_process_that_has_torch(monkeypatch):
-    monkeypatch.setattr(neighbours, "sys", SimpleNamespace(platform="darwin", modules={"torch": None}))
+def test_on_macos_faiss_stays_out_of_the_process_that_has_torch(monkeypatch):
+    vectors, owners = unit(np.random.default_rng(0).normal(size=(600, 4))), np.arange(600) // 3
+    monkeypatch.setattr(neighbours, "EXACT_NODES", 100)
+    monkeypatch.setattr(cells, "sys", SimpleNamespace(platform="darwin"))
     monkeypatch.setitem(sys.modules, "faiss", None)
-    check(unit(np.random.default_rng(0).normal(size=(30, 4))), 3, np.arange(30) // 3, 1)
+    check(vectors, 3, owners, 1)
