@@ -5,11 +5,19 @@ from functools import cache
 
 import torch
 
+_may_accelerate = True
+
+
+def leave_accelerator() -> None:
+    """Keep this process on the processor. It is for a new worker, since one on each core would fill a GPU's memory."""
+    global _may_accelerate
+    _may_accelerate = False
+
 
 @cache
 def device() -> torch.device:
     """CUDA or MPS where present, otherwise the processor."""
-    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    return (_may_accelerate and torch.accelerator.current_accelerator(check_available=True)) or torch.device("cpu")
 
 
 @cache

@@ -8,6 +8,7 @@ import hashlib
 import json
 import os
 import shutil
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -20,6 +21,7 @@ from platformdirs import user_cache_path
 KEY_LENGTH = 32
 _PARTIAL = ".partial-by"
 _THIS_PROCESS = uuid.uuid4().hex
+_KEPT_ENTRIES, _KEPT_S = 5, 24 * 3600
 
 
 def store_folder(*parts: str) -> Path:
@@ -27,6 +29,20 @@ def store_folder(*parts: str) -> Path:
     folder = Path(os.environ.get("NAGHMA_STORE") or user_cache_path("naghma")).absolute().joinpath(*parts)
     folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+def mark_used(entry: Path) -> None:
+    """Note that a folder of the store is in use, and remove old ones beside it, which other code or settings left.
+
+    The five last used are kept, and any that was used within a day, since another run may be reading it.
+    """
+    os.utime(entry)
+    # Another process may be removing the same ones, or they may be another user's.
+    with suppress(OSError):
+        used = sorted((path.stat().st_mtime, path) for path in entry.parent.glob("[!.]*"))
+        for when, path in used[:-_KEPT_ENTRIES]:
+            if when < time.time() - _KEPT_S:
+                _remove(path.rename(_partial(path)))
 
 
 def content_key(path: Path) -> str:

@@ -2,12 +2,15 @@
 
 import logging
 from collections.abc import Iterable, Iterator
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 from typing import BinaryIO
 
 import av
 import numpy as np
 import soxr
+from av.audio.plane import AudioPlane
 
 from naghma.errors import AudioError
 
@@ -22,12 +25,24 @@ _LIVE_OPTIONS = {"probesize": "4096", "analyzeduration": "1", "max_size": "4096"
 _LOUDEST = 16.0
 # A lower rate comes from a damaged header, and would turn seconds into days.
 _LOWEST_RATE = 1000
+# Frames' times waver by less than the first, and a jump beyond the second is a clock that was reset.
+_JITTER_S, _LONGEST_GAP_S = 0.1, 60
+_FORM = attrgetter("format.name", "layout.nb_channels", "sample_rate")
+# For each of FFmpeg's sample formats: the type, the value of silence, and full scale.
+_SAMPLES = {
+    "u8": ("u1", 2**7, 2**7),
+    "s16": ("i2", 0, 2**15),
+    "s32": ("i4", 0, 2**31),
+    "s64": ("i8", 0, 2**63),
+    "flt": ("f4", 0, 1),
+    "dbl": ("f8", 0, 1),
+}
 
 
 def stream(source: Path | BinaryIO, *, rate: int, start_s: float = 0.0) -> Iterator[np.ndarray]:
     """Yield `source` as mono pieces of uneven length at `rate` Hz, on one scale (full scale is 1) for all formats.
 
-    Nothing is taken from the header's duration. Damaged packets are passed over and a cut-off file yields what it
+    Nothing is taken from the header's duration. Damaged stretches become silence and a cut-off file yields what it
     has, each with a warning. `start_s` seeks, to within a codec frame. Raises `AudioError` if there is no sound at all.
     """
     resampler, source_rate = None, 0
@@ -65,25 +80,31 @@ def excerpt(path: Path, *, rate: int, start_s: float, duration_s: float) -> np.n
 def _frames(source: Path | BinaryIO, start_s: float) -> Iterator[tuple[np.ndarray, int]]:
     """Yield (channels, samples) arrays with their sample rate."""
     size = _LIVE_FRAME if _is_live(source) else _LARGE_FRAME
-    converter, form = None, None
-    for frame in _decoded(source, start_s):
-        # Broadcast captures change rate and channels midway, and a converter is tied to one form.
-        own = frame.format.name, frame.layout.name, frame.sample_rate
-        if own != form:
-            yield from _convert(converter, None)
-            converter, form = av.AudioResampler(format="flt", frame_size=size), own
-        frame.pts = None
-        yield from _convert(converter, frame)
-    yield from _convert(converter, None)
+    # Broadcast captures change rate and channels midway.
+    for (_, _, rate), run in groupby(_decoded(source, start_s), _FORM):
+        held, samples = [], 0
+        for frame in run:
+            held.append(frame)
+            samples += frame.samples
+            if samples >= size:
+                yield _joined(held), rate
+                held, samples = [], 0
+        if samples:
+            yield _joined(held), rate
 
 
-def _convert(converter: av.AudioResampler | None, frame: av.AudioFrame | None) -> Iterator[tuple[np.ndarray, int]]:
-    try:
-        converted = converter.resample(frame) if converter else []
-    except (av.FFmpegError, ValueError) as error:
-        raise AudioError(f"its samples cannot be converted ({error})") from error
-    for large in converted:
-        yield large.to_ndarray().reshape(large.samples, -1).T, large.sample_rate
+def _joined(frames: list[av.AudioFrame]) -> np.ndarray:
+    """Frames of one form as (channels, samples) float32. FFmpeg's converter would cost half as much as decoding."""
+    form, channels = frames[0].format, frames[0].layout.nb_channels
+    (kind, silence, full), planes = _SAMPLES[form.packed.name], channels if form.is_planar else 1
+    width = form.bytes * channels // planes
+    data = b"".join(
+        [memoryview(AudioPlane(frame, plane))[: width * frame.samples] for plane in range(planes) for frame in frames]
+    )
+    samples = np.frombuffer(data, kind).astype(np.float32)
+    if full != 1:
+        samples = (samples - silence) / np.float32(full)
+    return samples.reshape(channels, -1) if form.is_planar else samples.reshape(-1, channels).T
 
 
 def _is_live(source: Path | BinaryIO) -> bool:
@@ -99,31 +120,56 @@ def _decoded(source: Path | BinaryIO, start_s: float) -> Iterator[av.AudioFrame]
         container = av.open(name, "r", options=options, metadata_errors="ignore")
     except (av.FFmpegError, OSError) as error:
         raise AudioError(f"it cannot be opened as audio ({error.strerror})") from error
-    damaged = heard = False
     with container:
         track = container.streams.best("audio")
         if not isinstance(track, av.AudioStream):
             raise AudioError("it has no sound track")
-        try:
-            if start_s:
-                # A broadcast capture's clock does not start at 0.
-                start_s += float((track.start_time or 0) * (track.time_base or 0))
-                container.seek(round(start_s * av.time_base))
-            for packet in container.demux(track):
-                try:
-                    frames = packet.decode()
-                except av.FFmpegError:
-                    damaged = True
-                    continue
-                damaged |= packet.is_corrupt
-                for frame in frames:
-                    if not start_s or frame.time is None or frame.time + frame.samples / frame.sample_rate > start_s:
-                        heard = True
-                        yield frame
-        except av.FFmpegError:
-            damaged = True
+        # A broadcast capture's clock does not start at 0.
+        seek_s = start_s + float((track.start_time or 0) * (track.time_base or 0)) if start_s else None
+        damaged = heard = False
+        for frame in _mended(_frames_or_damage(container, track, seek_s)):
+            if frame is None:
+                damaged = True
+            elif seek_s is None or frame.time is None or frame.time + frame.samples / frame.sample_rate > seek_s:
+                heard = True
+                yield frame
     if damaged and heard and not _is_live(source):
         logger.warning("%s is damaged or cut off; the part that decodes is used", source)
+
+
+def _frames_or_damage(
+    container: av.container.InputContainer, track: av.AudioStream, seek_s: float | None
+) -> Iterator[av.AudioFrame | None]:
+    """The track's frames, with None wherever FFmpeg reports damage."""
+    try:
+        if seek_s is not None:
+            container.seek(round(seek_s * av.time_base))
+        for packet in container.demux(track):
+            if packet.is_corrupt:
+                yield None
+            try:
+                yield from packet.decode()
+            except av.FFmpegError:
+                yield None
+    except av.FFmpegError:
+        yield None
+
+
+def _mended(frames: Iterable[av.AudioFrame | None]) -> Iterator[av.AudioFrame | None]:
+    """Put silence where the frames' times show that sound was lost, so that what follows keeps its place."""
+    end_s: float | None = None
+    least_s = _JITTER_S
+    for frame in frames:
+        if frame is None:
+            least_s = 0.0
+        else:
+            start_s, rate = end_s if frame.time is None else frame.time, frame.sample_rate
+            if start_s is not None and end_s is not None and least_s + 1 / rate < start_s - end_s <= _LONGEST_GAP_S:
+                silence = av.AudioFrame.from_ndarray(np.zeros((1, round((start_s - end_s) * rate)), "f"), "flt", "mono")
+                silence.sample_rate = rate
+                yield from (None, silence)
+            end_s, least_s = None if start_s is None else start_s + frame.samples / rate, _JITTER_S
+        yield frame
 
 
 def _mono(channels: np.ndarray) -> np.ndarray:

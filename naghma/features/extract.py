@@ -59,9 +59,8 @@ def extract_samples(samples: np.ndarray, settings: Settings, *, pretrained_from_
 
 def from_pitch(pitch_hz: np.ndarray) -> Features:
     """The features of a pitch track, in which a second without a pitch is silence."""
-    return _without_sound(
-        len(pitch_hz) / pitch.PITCH_RATE, _slices(pitch_hz, pitch.PITCH_RATE)[0].any(axis=1), pitch_hz
-    )
+    sounding = _slices(pitch_hz, pitch.PITCH_RATE)[0].max(axis=1) > 0
+    return _without_sound(len(pitch_hz) / pitch.PITCH_RATE, sounding, pitch_hz)
 
 
 def _from_blocks(

@@ -110,4 +110,4 @@ def _k_means(sample: np.ndarray, count: int) -> np.ndarray:
 
     means = faiss.Kmeans(sample.shape[1], count, niter=_ITERATIONS, spherical=True, min_points_per_centroid=1)
     means.train(sample)
-    return means.centroids
+    return np.asarray(means.centroids)

@@ -122,6 +122,8 @@ class Model:
             weights = folder / _WEIGHTS.format(about["weights_key"])
             if content_key(weights) != about["weights_key"]:
                 raise ModelError(f"{weights} is damaged: it is not the file that was saved")
+            # A model from elsewhere must not make this machine connect to a scheduler, which could run code here.
+            about["settings"]["features"]["cluster"] = ""
             settings, parts = validated(Settings, about["settings"]), unnest(load_file(weights))
             classes, count = [str(name) for name in about["classes"]], parts["shape"]["classes"].item()
             if len(classes) != count:

@@ -34,6 +34,9 @@ class Features(Section):
     """The length of a chunk, which is a node of the graph and a step of the timeline."""
     shortest_s: float = Field(0.0, ge=0)
     """Recordings shorter than this are skipped."""
+    # It says where the work is done and not what comes of it, so no key, plan or saved model records it.
+    cluster: str = Field("", exclude=True)
+    """The address of a Dask scheduler whose workers hear the recordings. Empty uses this machine's cores."""
 
     @model_validator(mode="before")
     @classmethod

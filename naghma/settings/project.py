@@ -94,7 +94,7 @@ class Project:
         sentences = [
             f"{key} has no effect on {name}: {setters[key]} sets it to {spelt(used[key])}"
             for key, value in flattened(self.sections).items()
-            if key in setters and value not in (default[key], used[key])
+            if key in setters.keys() & used and value not in (default[key], used[key])
         ]
         if self.preset not in ("", study.preset):
             sentences.append(f"preset has no effect on {name}: the study sets it to {study.preset}")

@@ -15,7 +15,7 @@ from naghma.models.space import Space, Views, label_free_views
 from naghma.models.tensors import save_tensors
 from naghma.models.timbre import FreeEncoder
 from naghma.settings.sections import Settings
-from naghma.store import atomic_folder, code_key, link, lock, store_folder, value_key
+from naghma.store import atomic_folder, code_key, link, lock, mark_used, store_folder, value_key
 from naghma.training.corpus import Corpus
 from naghma.training.loop import Trainer
 from naghma.training.phases import pretrain
@@ -60,6 +60,7 @@ def learn_label_free(corpus: Corpus, settings: Settings, folder: Path) -> None:
         if not stored.exists():
             with atomic_folder(stored) as partial:
                 _learn(corpus, settings, partial)
+    mark_used(stored)
     for path in stored.iterdir():
         link(path, folder / path.name)
 

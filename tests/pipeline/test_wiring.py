@@ -80,7 +80,8 @@ def test_only_evaluate_is_given_the_truth():
 def test_params_spell_out_every_key():
     # `dvc exp run -S` refuses a key that is not there.
     spelt_out = flattened(Project.load(ROOT / "params.yaml").sections)
-    assert set(spelt_out) == set(flattened(Settings().model_dump(exclude={"task"}))), "run `make parameters`"
+    keys = {*flattened(Settings().model_dump(exclude={"task"})), "features.cluster"}
+    assert set(spelt_out) == keys, "run `make parameters`"
 
 
 def test_written_params_are_the_defaults_and_keep_the_studies():
@@ -90,6 +91,7 @@ def test_written_params_are_the_defaults_and_keep_the_studies():
     assert text.endswith(studies)
     assert (values.pop("run"), values.pop("preset")) == (["demo", "demo_modes"], "")
     assert values.pop("studies") == {"mine": {"folder": "here"}}
+    assert values["features"].pop("cluster") == ""
     assert values == Settings().model_dump(mode="json", exclude={"task"})
 
 
