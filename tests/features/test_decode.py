@@ -41,11 +41,19 @@ def test_rate_and_channels_may_change_midway(tmp_path):
     assert [np.abs(np.fft.rfft(part)).argmax() for part in (sound[:RATE], sound[-RATE:])] == [440, 880]
 
 
-def test_damage_in_the_middle_costs_only_the_middle(tmp_path):
-    held = bytearray(write(tmp_path / "a.flac", play("drum", 6, 0), codec="flac").read_bytes())
-    held[len(held) // 2 : len(held) // 2 + 500] = bytes(range(250)) * 2
-    (tmp_path / "a.flac").write_bytes(held)
-    np.testing.assert_allclose(whole(tmp_path / "a.flac")[-RATE:], play("drum", 6, 0)[-RATE:], atol=1e-3)
+@pytest.mark.parametrize(
+    ("name", "codec"), [("a.flac", "flac"), ("a.m4a", "aac"), ("a.opus", "libopus"), ("a.ts", "mp2")]
+)
+def test_what_follows_a_damaged_stretch_keeps_its_time(tmp_path, caplog, name, codec):
+    path = write(tmp_path / name, np.concatenate([play("drum", 6, 0), np.zeros(RATE), tone(440)]), codec=codec)
+    intact, held = whole(path), np.fromfile(path, np.uint8)
+    assert not caplog.text
+    held[len(held) * 3 // 10 : len(held) * 4 // 10] = 0
+    held.tofile(path)
+    mended = whole(path)
+    assert len(mended) == pytest.approx(len(intact), abs=2)
+    np.testing.assert_allclose(np.abs(mended[-RATE:]).mean(), np.abs(intact[-RATE:]).mean(), rtol=0.01)
+    assert f"{name} is damaged" in caplog.text
 
 
 @pytest.mark.parametrize("name", ["a.wav", "a.flac"])
