@@ -8,6 +8,7 @@ Some recordings of each folder are encoded again at another rate and gain, and s
 import io
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -34,7 +35,7 @@ ENCODINGS = {
 def heard(path: Path) -> Features:
     frames = io.BytesIO()
     found = extract(path, SETTINGS, frames)
-    return found.with_frames(np.frombuffer(frames.getvalue(), np.uint8).reshape(-1, found.bins))
+    return replace(found, frames=np.frombuffer(frames.getvalue(), np.uint8).reshape(-1, found.bins))
 
 
 def encode(source: Path, target: Path) -> Path:

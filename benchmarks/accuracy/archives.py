@@ -82,7 +82,7 @@ def long_recordings(solo: Corpus, folder: Path, rng: np.random.Generator) -> tup
         alone, opening, _ = np.split(halves[name][1], np.array([2, 3]) * len(halves[name][1]) // 4)
         plans[f"alone-{number}.flac"] = list(alone)
         plans[f"changing-{number}.flac"] = [*opening, *halves[other][1][3 * len(halves[other][1]) // 4 :]]
-    rows = []
+    rows: list[tuple[str, float, float, str]] = []
     for file, parts in plans.items():
         phrases = [read(solo.audio / part) for part in parts]
         soundfile.write(folder / file, np.concatenate(phrases).clip(-1, 1), RATE)

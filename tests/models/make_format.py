@@ -59,7 +59,7 @@ def main():
             (kept / task / "model").mkdir(parents=True)
             thinned(Model.load(folder / "out" / "model")).save(kept / task / "model")
             naghma.predict(kept / task / "model", recording, out=folder / "predicted")
-            for path in (recording, folder / "predicted" / "scores.csv"):
+            for path in (recording, folder / "predicted" / "scores.csv", folder / "predicted" / "labels.csv"):
                 shutil.copy(path, kept / task)
     FORMATS.mkdir(exist_ok=True)
     with zipfile.ZipFile(FORMATS / f"{FORMAT}.zip", "x", zipfile.ZIP_DEFLATED) as packed:
