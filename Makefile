@@ -36,10 +36,10 @@ install: .venv/.installed
 
 # pip takes a half-written package for a whole one, so an install that did not finish starts afresh.
 .venv/.installed: requirements.lock pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("naghma needs Python 3.11 or later: set PYTHON")'
-	if [ -e .venv/.installing ]; then rm -rf .venv/lib; fi
+	if [ -e .venv/.installing ]; then rm -rf .venv/bin .venv/lib; fi
 	mkdir -p .venv && touch .venv/.installing
-	$(PYTHON) -m venv .venv
+	[ -x .venv/bin/python ] || $(PYTHON) -m venv .venv
+	@.venv/bin/python -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Set PYTHON to Python 3.11 or later")'
 	.venv/bin/python -m pip install --no-deps --requirement requirements.lock
 	.venv/bin/python -m pip install --no-deps --no-build-isolation --editable .
 	mv .venv/.installing $@
