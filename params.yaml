@@ -58,6 +58,8 @@ features:
   chunk_s: 5
   # Recordings shorter than this are skipped.
   shortest_s: 0.0
+  # The address of a Dask scheduler whose workers hear the recordings. Empty uses this machine's cores.
+  cluster: ''
 
 # The network, and its training on the given labels.
 train_encoder:
@@ -68,7 +70,7 @@ train_encoder:
   # Whether the encoder goes on learning while its classifier is trained.
   fine_tune: false
   # Contrastive steps on the whole archive before any label is used. A small archive takes fewer.
-  pretrain_steps: 2500
+  pretrain_steps: 3000
   # The most epochs in each phase of supervised training.
   epochs: 6
   # Steps in an epoch. 0 takes one pass over the labelled windows, but at least 20 steps.
@@ -140,14 +142,16 @@ propagate:
   probe_share: 0.5
   # How often the probe is fitted again, each time with more of the most certain pseudo-labels.
   refits: 6
-  # What the timbre graph is built from: the network's embedding, and two views that are not trained.
-  views: [learned, spectral, pretrained]
+  # What the timbre graph is built from. `learned` is the trained network's embedding; the rest see no labels.
+  views: [self_supervised, spectral, pretrained]
+  # How much like-sounding chunks on either side count in a chunk's place in the timbre graph.
+  context: 1.0
   # Whether the views are whitened, and the ways in which neighbours differ are played down.
   whiten: true
   # How often the network is trained on pseudo-labels and the graph is built again.
-  rounds: 4
+  rounds: 2
   # Steps in a round. 0 takes one pass over the unlabelled windows.
-  round_steps: 150
+  round_steps: 200
   # The share of each class's pseudo-labels that the last round uses. Below 1, earlier rounds use fewer.
   trusted: 0.85
   # The weight of the loss between the embeddings of two changed copies of a window.

@@ -5,7 +5,7 @@ Labels are (nodes,) class indices with -1 for none. `owners` numbers each node's
 
 import numpy as np
 
-_RIDGE = 0.3
+_RIDGE = 0.15
 _REFIT_RIDGE = 0.1
 _GIVEN_WEIGHT = 3.0
 _CROSS_FITS = 8

@@ -11,6 +11,7 @@ from naghma.graph.neighbours import nearest
 
 _NEIGHBOURS = 5
 _ONE_WAY_WEIGHT = 0.1
+_SHRINKAGE = 2.0
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
@@ -55,7 +56,7 @@ def neighbour_whitening(vectors: np.ndarray, owners: np.ndarray, *, dimensions: 
     pairs = directed.multiply(directed.T) + _ONE_WAY_WEIGHT * (directed + directed.T)
     within = centred.T @ (pairs.sum(axis=1)[:, None] * centred - pairs @ centred) / max(pairs.sum(), 1)
     total = centred.T @ centred / len(centred)
-    shrinkage = (np.trace(within) + 1e-3 * np.trace(total) + 1e-20) / min(vectors.shape)
+    shrinkage = _SHRINKAGE * (np.trace(within) + 1e-3 * np.trace(total) + 1e-20) / min(vectors.shape)
     ratios, axes = eigh(total.astype(float), within + shrinkage * np.eye(len(within)))
     axes = (axes * np.maximum(ratios, 0) ** 0.25)[:, ::-1][:, :dimensions]
     return Projection(mean, np.ascontiguousarray(axes, np.float32))

@@ -12,7 +12,7 @@ from naghma.models.tensors import Tensors, nest, unnest
 Views = dict[str, np.ndarray]
 """(rows, dimensions) arrays by name."""
 
-_DIMENSIONS = 128
+_DIMENSIONS = 256
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class _Treatment:
 
 _NETWORK = _Treatment(128, power=0.3, standardise=False, weight=1.0)
 _TREATMENTS = {
-    "spectral": _Treatment(128, power=0.4, standardise=True, weight=0.45),
+    "spectral": _Treatment(128, power=0.4, standardise=True, weight=0.3),
     "pretrained": _Treatment(256, power=0.6, standardise=True, weight=0.9),
     "self_supervised": _NETWORK,
     "learned": _NETWORK,

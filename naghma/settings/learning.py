@@ -32,7 +32,7 @@ class TrainEncoder(Section):
     """`contrastive` trains the encoder and then its classifier; `cross_entropy` trains both at once."""
     fine_tune: bool = False
     """Whether the encoder goes on learning while its classifier is trained."""
-    pretrain_steps: int = Field(2500, ge=0)
+    pretrain_steps: int = Field(3000, ge=0)
     """Contrastive steps on the whole archive before any label is used. A small archive takes fewer."""
     epochs: int = Field(6, ge=1)
     """The most epochs in each phase of supervised training."""
@@ -88,15 +88,17 @@ class Spreading(Section):
 class Propagate(Spreading):
     """The graph, and the rounds of training on its pseudo-labels."""
 
-    views: tuple[Literal["learned", "spectral", "pretrained"], ...] = Field(
-        ("learned", "spectral", "pretrained"), min_length=1
+    views: tuple[Literal["self_supervised", "spectral", "pretrained", "learned"], ...] = Field(
+        ("self_supervised", "spectral", "pretrained"), min_length=1
     )
-    """What the timbre graph is built from: the network's embedding, and two views that are not trained."""
+    """What the timbre graph is built from. `learned` is the trained network's embedding; the rest see no labels."""
+    context: float = Field(1.0, ge=0, le=1)
+    """How much like-sounding chunks on either side count in a chunk's place in the timbre graph."""
     whiten: bool = True
     """Whether the views are whitened, and the ways in which neighbours differ are played down."""
-    rounds: int = Field(4, ge=0)
+    rounds: int = Field(2, ge=0)
     """How often the network is trained on pseudo-labels and the graph is built again."""
-    round_steps: int = Field(150, ge=0)
+    round_steps: int = Field(200, ge=0)
     """Steps in a round. 0 takes one pass over the unlabelled windows."""
     trusted: float = Field(0.85, gt=0, le=1)
     """The share of each class's pseudo-labels that the last round uses. Below 1, earlier rounds use fewer."""

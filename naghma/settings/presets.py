@@ -16,7 +16,7 @@ _PUBLISHED_GRAPH = {
     "views": ["learned"],
     "whiten": False,
 }
-_PUBLISHED_ROUNDS = _PUBLISHED_GRAPH | {"round_steps": 0, "trusted": 1.0, "persistence": 0.0}
+_PUBLISHED_ROUNDS = _PUBLISHED_GRAPH | {"round_steps": 0, "trusted": 1.0, "context": 0.0, "persistence": 0.0}
 _PUBLISHED_TRAINING = {
     "pretrain_steps": 0,
     "most_steps": 0,
@@ -31,7 +31,9 @@ _MODE_LENGTHS = {"lengths_s": [30, 60, 120, 240]}
 PRESETS: dict[str, dict[str, dict[str, Any]]] = {
     "timbre": {},
     "melody": {"features": {"kind": "pitch", "chunk_s": 30}, "train_ssa": _MODE_LENGTHS},
-    "published_graph": {"propagate": {key: value for key, value in _PUBLISHED_GRAPH.items() if key != "views"}},
+    "published_graph": {
+        "propagate": {key: value for key, value in _PUBLISHED_GRAPH.items() if key not in ("views", "whiten")}
+    },
     "indian_instruments": {
         "features": _PUBLISHED_MEL | {"fft": 1024, "chunk_s": 5, "speech": "off"},
         "train_encoder": _PUBLISHED_TRAINING
@@ -74,7 +76,7 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
             "augment": {"semitones": 2.0, "shift": 0.2, "stretch": 0.0, "gain_db": 3.0, "noise": 0.5},
         },
         # The paper has no graph. The tables' labels still come from one, over the trained encoder.
-        "propagate": {"views": ["learned"], "whiten": False, "rounds": 0, "refits": 0},
+        "propagate": {"views": ["learned"], "whiten": False, "context": 0.0, "rounds": 0, "refits": 0},
         "train_ssa": {"view_share": 0.0},
     },
 }
