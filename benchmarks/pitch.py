@@ -118,7 +118,13 @@ def main(folders: list[str]) -> None:
             seconds[name].append(time.process_time() - start)
             errors = 1200 * np.abs(np.log2(np.maximum(np.abs(found[truth > 0]), 1) / truth[truth > 0]))
             rows.append(
-                (mix, name, np.mean(errors < 50), np.median(errors[errors < 50]), np.mean(found[truth == 0] > 0))
+                (
+                    mix,
+                    name,
+                    np.mean(errors < 50),
+                    pd.Series(errors[errors < 50]).median(),
+                    np.mean(found[truth == 0] > 0),
+                )
             )
     table = pd.DataFrame(rows, columns=["mix", "tracker", "raw pitch accuracy", "median cents", "false voicing"])
     print(table.groupby(["mix", "tracker"], sort=False).mean().round(3).to_string())
