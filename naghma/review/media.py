@@ -18,7 +18,6 @@ RATE = 32_000
 EXCERPT_S = 30
 
 _WIDTH, _HEIGHT = 1200, 320
-_RANGE_DB = 70
 
 
 def is_pitch_track(path: Path) -> bool:
@@ -45,15 +44,17 @@ def picture(path: Path, start_s: float) -> bytes:
     """The spectrogram of the same stretch, as a PNG file."""
     samples = _samples(path, start_s)
     # A drum stroke would be one smear under a window long enough for a melody.
-    window = 512 if len(samples) < RATE else 2048
+    window = 512 if len(samples) < RATE else 4096 if is_pitch_track(path) else 2048
     hop = max(len(samples) // _WIDTH, 16)
     magnitude = spectrogram(np.pad(samples, window // 2), window=window, hop=hop, size=8192)
     edges = np.round(np.geomspace(*band_hz(path), _HEIGHT + 1) * 8192 / RATE).astype(int)
     decibels = 20 * np.log10(np.maximum.reduceat(magnitude, edges, axis=1)[:, :-1].T + 1e-6)
     top = max(decibels.max(), -40)
+    # So narrow a range leaves only the line of a pitch track, without the overtones that it is played with.
+    foot = top - (14 if is_pitch_track(path) else 70)
     buffer = io.BytesIO()
     options = {"compress_level": 1}
-    imsave(buffer, decibels, vmin=top - _RANGE_DB, vmax=top, cmap="magma", origin="lower", pil_kwargs=options)
+    imsave(buffer, decibels, vmin=foot, vmax=top, cmap="magma", origin="lower", pil_kwargs=options)
     return buffer.getvalue()
 
 

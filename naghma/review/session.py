@@ -37,6 +37,9 @@ class Session:
         self._workspace, self._who, self._estimate = workspace, who, audit.estimate
         self._files: list[str] = labelling.recordings["file"].tolist()
         self._rows = {file: row for row, file in enumerate(self._files)}
+        asked = {*audit.suspects["file"].tolist(), *audit.queue["file"].tolist()}
+        if not asked <= self._rows.keys() <= set(catalog.recordings["file"].tolist()):
+            raise InputError(f"the last run of {workspace.name} stopped part of the way; run it again, then review it")
         known = catalog.recordings.set_index("file").loc[self._files]
         self._paths, self._given = known["path"].tolist(), known["label"].to_numpy(object)
         self._known_classes = {*labelling.classes, *self._given}
@@ -56,8 +59,7 @@ class Session:
     def path(self, row: int) -> Path:
         if row >= len(self._paths):
             raise InputError(f"there is no recording number {row}")
-        # A study's own sources are listed from the project's root.
-        return self._workspace.data.parent.parent / self._paths[row]
+        return self._workspace.data / "fetch" / self._paths[row]
 
     def view(self, queue: str, position: int | None = None, *, after: int = -1) -> dict[str, Any]:
         """All that the page draws, at `position` or else at the first undecided recording `after` that place."""
@@ -170,7 +172,8 @@ class Session:
         labelling, path = self._labelling, self.path(row)
         chunks, moment_s = self._chunks.get(row), 0.0
         if chunks is not None:
-            scores = labelling.chunk_scores["propagation"][chunks]
+            # The result alone would not do: there, every chunk of a labelled recording just carries its label.
+            scores = np.sum([each[chunks] for each in labelling.chunk_scores.values()], axis=0, dtype=float)
             best = scores[:, labelling.classes.index(label)].argmax() if label in labelling.classes else 0
             moment_s = float(labelling.chunks["start_s"].iat[chunks[best]])
         tonic_hz = float(labelling.recordings["tonic_hz"].iat[row])

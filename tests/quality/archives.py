@@ -42,7 +42,7 @@ def finished_run(folder, truth, labels, *, view=None, sounds=None, spans=(), che
     count, classes = len(truth), sorted(set(labels) - {""})
     files = columns.pop("file", [f"{row:03}.wav" for row in range(count)])
     recordings = pd.DataFrame({"file": files, "label": labels, "original_label": labels, "tonic_hz": np.nan}).assign(
-        path=[str(folder / f"{row:03}.wav") for row in range(count)],
+        path=[f"../../{row:03}.wav" for row in range(count)],
         source="",
         key=[f"{row:032x}" for row in range(count)],
         group=files,
@@ -66,7 +66,8 @@ def finished_run(folder, truth, labels, *, view=None, sounds=None, spans=(), che
     # Two chunks a recording, of which the later speaks more clearly.
     starts = np.c_[0 * durations, durations // 2].ravel()
     chunks = pd.DataFrame({"recording": np.arange(count).repeat(2), "start_s": starts, "end_s": starts + 1})
-    (workspace.data / "propagate").mkdir()
+    for stage in ("fetch", "propagate"):
+        (workspace.data / stage).mkdir()
     Labelling(
         classes=classes,
         recordings=heard.assign(tonic_hz=np.nan, novel=0),
@@ -74,7 +75,10 @@ def finished_run(folder, truth, labels, *, view=None, sounds=None, spans=(), che
         segments=pd.DataFrame(),
         history=pd.DataFrame(),
         scores={"propagation": scores},
-        chunk_scores={"propagation": np.stack([scores / 2, scores], axis=1).reshape(2 * count, len(classes))},
+        chunk_scores={
+            "propagation": scores.repeat(2, axis=0),
+            "probe": scores.repeat(2, axis=0) * np.tile([[0.5], [1]], (count, 1)),
+        },
         # The graph's view agrees with every given label, as one that was trained on them may.
         views={"spectral": view, "graph": clouds(guesses, spread=0.1)},
         profiles={},

@@ -171,3 +171,10 @@ def test_a_pitch_track_is_played_as_a_tone(tmp_path):
 def test_a_port_in_use_is_refused(workspace):
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(InputError, match=r"port \d+ cannot be used"):
         listen(Session(workspace, who=""), port=taken.getsockname()[1])
+
+
+def test_a_run_that_stopped_after_its_catalogue_is_refused(workspace):
+    catalog = Catalog.load(workspace.data / "catalog")
+    replace(catalog, recordings=catalog.recordings[1:]).save(workspace.data / "catalog")
+    with pytest.raises(InputError, match="the last run of made up stopped part of the way"):
+        start(workspace)
