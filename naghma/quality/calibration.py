@@ -2,7 +2,7 @@
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit, log_expit
+from scipy.special import expit, log_expit, softmax
 
 # What is believed before any answer is seen, and how far off that may be: a slope and an intercept.
 _PRIOR, _PRIOR_SPREAD = np.array([0.5, -0.5]), np.array([0.25, 1.0])
@@ -21,3 +21,14 @@ def calibrate(margins: np.ndarray, right: np.ndarray, weights: np.ndarray | floa
         return misfit + away @ away / 2, (weights * (expit(odds) - right)) @ inputs + away / _PRIOR_SPREAD
 
     return minimize(cost, _PRIOR, jac=True, bounds=[(0.01, None), (None, None)]).x
+
+
+def softened(scores: np.ndarray, confidence: np.ndarray) -> np.ndarray:
+    """(rows, classes) `scores`, each row flattened, in the same order, until its best is at most its `confidence`."""
+    logs = np.log(scores.astype(float) + 1e-30)
+    low, high = np.full((len(scores), 1), 0.01), np.ones((len(scores), 1))
+    for _ in range(16):
+        power = (low + high) / 2
+        above = softmax(power * logs, axis=1).max(axis=1, keepdims=True) > confidence[:, None]
+        low, high = np.where(above, low, power), np.where(above, power, high)
+    return softmax(high * logs, axis=1) * scores.any(axis=1, keepdims=True)

@@ -7,12 +7,10 @@ from naghma.graph.probe import one_hot
 from naghma.graph.whitening import unit
 from naghma.quality.confidence import trust
 from naghma.quality.kernel import label_free
-from naghma.quality.labelling import Labelling
+from naghma.quality.labelling import RESULT, Labelling
 from naghma.quality.verdicts import SEGMENTS, segments, verdicts
 from naghma.training.corpus import Corpus
 from naghma.training.method import Evidence
-
-RESULT = "propagation"
 
 
 def conclude(corpus: Corpus, evidence: Evidence, *, sure: float) -> Labelling:

@@ -16,7 +16,8 @@ from naghma.graph.probe import probe
 from naghma.models.saved import margin
 from naghma.quality.novelty import unfamiliar_clusters
 
-_NEIGHBOURS = 10
+# A recording's neighbours are this share of an average class, within bounds, so that a small class can fill them.
+_NEIGHBOUR_SHARE, _NEIGHBOURS = 1 / 8, (5, 15)
 _MOST_EXAMPLES = 500
 # The signs: the margin of the result, that of a probe on the given labels around the recording, and how near the
 # nearest example of its class is. Their weighted sum moves the log-odds by `_SLOPE` for each standard deviation.
@@ -57,7 +58,8 @@ def trust(
     scores = np.where(answered[:, None], out_of_fold, scores)
     best, own = scores.argmax(axis=1), np.arange(len(rows))
 
-    around = nearest(view, _NEIGHBOURS, owners=groups, own_edges=_NEIGHBOURS // 3).indices
+    k = int(np.clip(_NEIGHBOUR_SHARE * len(rows) / scores.shape[1], *_NEIGHBOURS))
+    around = nearest(view, k, owners=groups, own_edges=k // 3).indices
     around = np.where(around < 0, own[:, None], around)
     fitted = probe(view, labels, own, scores.shape[1])
     lead = fitted[own, best] - np.where(best[:, None] == np.arange(scores.shape[1]), -np.inf, fitted).max(axis=1)

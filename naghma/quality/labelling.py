@@ -11,6 +11,9 @@ from safetensors.numpy import load_file, save
 from naghma.catalog.records import load_table, save_tables
 from naghma.store import write_json
 
+RESULT = "propagation"
+"""The method whose scores are the result; the others are there to compare it with."""
+
 _TABLES = ("recordings", "chunks", "segments", "history")
 _ARRAYS = ("scores", "chunk_scores", "views", "profiles")
 

@@ -9,9 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from naghma.quality.labelling import Labelling
+from naghma.quality.labelling import RESULT, Labelling
 
-RESULT = "propagation"
 """The method whose scores are the run's result. The others are set beside it."""
 
 

@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 
 from naghma.catalog.records import Catalog, load_table, save_tables
-from naghma.quality.labelling import Labelling
+from naghma.quality.labelling import RESULT, Labelling
 from naghma.reporting import answers, metrics
-from naghma.reporting.answers import RESULT
 from naghma.reporting.metrics import MEASURES
 from naghma.reporting.projection import project
 from naghma.settings.reporting import Evaluate

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import pandas as pd
 
 from naghma.catalog.records import SKIPPED, Catalog, with_columns
-from naghma.quality.labelling import Labelling
-from naghma.reporting.answers import RESULT
+from naghma.quality.calibration import softened
+from naghma.quality.labelling import RESULT, Labelling
 from naghma.reporting.rendering import counted, percent
 
 STATUSES = ("given", "sure", "unsure", "speech", "none")
@@ -64,8 +64,8 @@ def labels_table(catalog: Catalog, labelling: Labelling, *, task: str) -> pd.Dat
 
 def scores_table(labelling: Labelling) -> pd.DataFrame:
     """`scores.csv`: `file`, then a column for each class."""
-    scores = pd.DataFrame(labelling.scores[RESULT].astype(float).round(4), columns=labelling.classes)
-    return pd.concat([labelling.recordings[["file"]], scores], axis=1)
+    scores = softened(labelling.scores[RESULT], labelling.recordings["confidence"].to_numpy())
+    return pd.concat([labelling.recordings[["file"]], pd.DataFrame(scores.round(4), columns=labelling.classes)], axis=1)
 
 
 def segments_table(labelling: Labelling) -> pd.DataFrame:

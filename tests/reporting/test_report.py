@@ -54,7 +54,7 @@ def test_the_tables_have_the_promised_columns_and_rows(tmp_path):
     labels = read(workspace, "labels").set_index("file")
     assert list(labels.loc["e.wav"]) == ["tar", 1, "given", 10], "held out, and mistaken for ney"
     assert list(labels.loc["h.wav"]) == ["tar", 0.65, "unsure", 10]
-    assert list(read(workspace, "scores").iloc[4]) == ["e.wav", 0.8, 0.1, 0.1]
+    assert list(read(workspace, "scores").iloc[4]) == ["e.wav", 0.55, 0.225, 0.225]  # Softened to its confidence.
     assert list(read(workspace, "skipped")["file"]) == ["k.wav", "z.wav"]
     assert summary.lines() == [
         "10 recordings: 5 given, 2 sure, 2 unsure, 1 speech.",
