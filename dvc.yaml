@@ -156,8 +156,7 @@ stages:
       deps: [
         "data/plan/${item}/report.json", "data/${item}/fetch", "data/${item}/catalog", "data/${item}/features",
         "data/${item}/propagate", "data/${item}/audit", "data/${item}/evaluate", "models/${item}/model",
-        stages/report.py, naghma/steps/report.py, naghma/reporting, naghma/quality/audit.py,
-        naghma/quality/labelling.py, naghma/catalog,
+        stages/report.py, naghma/steps/report.py, naghma/reporting, naghma/quality, naghma/catalog,
         stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py,
         naghma/settings, naghma/errors.py, naghma/progress.py, naghma/store.py,
       ]

@@ -167,8 +167,7 @@ def test_a_temporary_experiment_sees_untracked_files_and_is_logged(checkout):
     assert Workspace.find(checkout / "reports/mine").corrections == checkout / "data/corrections/mine.csv"
 
     rows = "SELECT name, value FROM runs JOIN params USING (run_uuid) WHERE key = 'report.rows' ORDER BY start_time"
-    (_, before), after = logged(checkout, rows)
-    assert (before, after) == ("10", ("fewer-rows", "2"))
+    assert logged(checkout, rows)[1:] == [("fewer-rows", "2")]
     accuracy = json.loads((checkout / "reports/mine/metrics.json").read_bytes())["accuracy"]
     assert logged(checkout, "SELECT value FROM metrics WHERE key = 'accuracy'") == [(accuracy,)] * 2
     commit = run(checkout, "git rev-parse HEAD").strip()

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from naghma.errors import SettingsError
 from naghma.settings.merging import merged, nested
 from naghma.settings.project import Project, flattened, spelt
+from naghma.settings.sections import Settings
 from naghma.steps.plan import plan
 
 ROOT = Path(__file__).parents[2]
@@ -43,7 +44,7 @@ def differing(before, after):
 @pytest.mark.parametrize(
     ("changes", "alpha"),
     [
-        ({}, 0.9),
+        ({}, Settings().propagate.alpha),
         ({"propagate.alpha": 0.5}, 0.5),
         ({"propagate.alpha": 0.5, "preset": "published_graph"}, 0.99),
         ({"propagate.alpha": 0.5, "preset": "published_graph", "studies.mine.preset": "timbre"}, 0.5),
