@@ -48,16 +48,17 @@ def refit(vectors: np.ndarray, labels: np.ndarray, pseudo: np.ndarray, owners: n
     weights = label_weights(pseudo, owners, by_class=0.5) * np.where(labels >= 0, np.float32(_GIVEN_WEIGHT), 1)
     targets = one_hot(pseudo, classes)
     prior = weights @ targets / weights.sum()
-    centred, targets = vectors - weights @ vectors / weights.sum(), targets - prior
+    centre = weights @ vectors / weights.sum()
     folds = owners % _CROSS_FITS
     parts = [labels >= 0] + [(folds == fold) & (pseudo >= 0) & (labels < 0) for fold in range(_CROSS_FITS)]
-    grams, products = zip(*(_moments(centred[part], targets[part], weights[part]) for part in parts), strict=True)
+    moments = (_moments(vectors[part] - centre, targets[part] - prior, weights[part]) for part in parts)
+    grams, products = zip(*moments, strict=True)
     gram, product = np.sum(grams, axis=0), np.sum(products, axis=0)
     fitted = np.empty_like(targets)
     for fold in range(_CROSS_FITS):
         slopes = _solve(gram - grams[1 + fold], product - products[1 + fold], _REFIT_RIDGE)
-        fitted[folds == fold] = centred[folds == fold] @ slopes
-    return fitted + prior
+        fitted[folds == fold] = vectors[folds == fold] @ slopes + (prior - centre @ slopes)
+    return fitted
 
 
 def most_certain(scores: np.ndarray, labels: np.ndarray, share: float) -> np.ndarray:

@@ -8,6 +8,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from naghma.graph.diffusion import edges
 from naghma.graph.neighbours import nearest
+from naghma.graph.pieces import in_pieces
 
 _NEIGHBOURS = 5
 _ONE_WAY_WEIGHT = 0.1
@@ -28,8 +29,8 @@ class Projection:
     """(inputs, outputs)"""
 
     def __call__(self, vectors: np.ndarray) -> np.ndarray:
-        """From (..., inputs) to (..., outputs) of unit length."""
-        return unit((vectors - self.mean) @ self.axes)
+        """From (rows, inputs) to (rows, outputs) of unit length."""
+        return in_pieces(lambda rows: unit((vectors[rows] - self.mean) @ self.axes), len(vectors))
 
 
 def whitening(vectors: np.ndarray, *, dimensions: int, power: float, standardise: bool) -> Projection:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from naghma.features.windows import Windows, spectral_view
+from naghma.graph.pieces import in_pieces
 from naghma.graph.whitening import Projection, neighbour_whitening, unit, whitening
 from naghma.models.networks import Network
 from naghma.models.tensors import Tensors, nest, unnest
@@ -34,7 +35,7 @@ _TREATMENTS = {
 
 def label_free_views(windows: Windows, network: Network | None) -> Views:
     """The views of each window that owe nothing to labels. `network` is the self-supervised one, if there is one."""
-    views = {"spectral": spectral_view(windows.frames)}
+    views = {"spectral": in_pieces(lambda rows: spectral_view(windows.frames[rows]), len(windows.frames), size=64)}
     if windows.pretrained.shape[1]:
         views["pretrained"] = windows.pretrained.astype(np.float32)
     if network is not None:
@@ -51,6 +52,15 @@ def view_whitening(name: str, vectors: np.ndarray) -> Projection:
 def side_by_side(views: Views) -> np.ndarray:
     """Unit-length views joined into one, each at its weight."""
     return unit(np.hstack([np.float32(_TREATMENTS[name].weight) * views[name] for name in sorted(views)]))
+
+
+def projected(views: Views, projection: Projection) -> np.ndarray:
+    """`projection` of `side_by_side(views)`, which for a whole archive would be too large to hold."""
+
+    def project(rows: slice) -> np.ndarray:
+        return projection(side_by_side({name: view[rows] for name, view in views.items()}))
+
+    return in_pieces(project, max(map(len, views.values())))
 
 
 def joint_whitening(views: Views, owners: np.ndarray) -> Projection:
@@ -75,7 +85,7 @@ class Space:
         return {name: projection(views[name]) for name, projection in self.views.items()}
 
     def join(self, whitened: Views) -> np.ndarray:
-        return self.joint(side_by_side(whitened))
+        return projected(whitened, self.joint)
 
     def tensors(self) -> Tensors:
         return nest({name: vars(projection) for name, projection in (self.views | {"joint": self.joint}).items()})

@@ -8,7 +8,7 @@ import pandas as pd
 from naghma.errors import SettingsError
 from naghma.graph.spreading import Graph
 from naghma.graph.whitening import unit
-from naghma.models.space import Views, joint_whitening, side_by_side, view_whitening
+from naghma.models.space import Views, joint_whitening, projected, side_by_side, view_whitening
 from naghma.settings.learning import Propagate
 from naghma.training.corpus import Corpus
 from naghma.training.folds import pooled
@@ -47,11 +47,10 @@ class Nodes:
             raise SettingsError(f"propagate.views: these settings make none of {', '.join(self.settings.views)}")
         if (learned := views.get("learned")) is not None:
             views["learned"] = view_whitening("learned", learned[fitted_on])(learned) if whiten else unit(learned)
-        vectors = side_by_side(views)
-        if whiten:
-            sample = {name: view[fitted_on] for name, view in views.items()}
-            vectors = joint_whitening(sample, self.owners[fitted_on])(vectors)
-        return self.in_context(vectors)
+        if not whiten:
+            return self.in_context(side_by_side(views))
+        sample = {name: view[fitted_on] for name, view in views.items()}
+        return self.in_context(projected(views, joint_whitening(sample, self.owners[fitted_on])))
 
     def in_context(self, vectors: np.ndarray) -> np.ndarray:
         """Each node drawn towards adjoining chunks, as far as they are like it, which keeps changes sharp."""
