@@ -11,8 +11,7 @@ import pandas as pd
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import NearestNeighbors
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import Normalizer, StandardScaler
+from sklearn.preprocessing import normalize, scale
 from sklearn.semi_supervised import LabelSpreading
 from sklearn.svm import SVC
 
@@ -25,7 +24,7 @@ _WHISPER = Features(pretrained="openai/whisper-tiny", pretrained_layers=4, speec
 
 
 def embeddings(paths: Sequence[Path]) -> dict[str, np.ndarray]:
-    """Standardised principal components, at unit length, of each recording's first ten seconds."""
+    """Unit vectors of each recording's first ten seconds."""
     cepstra, whisper = [], []
     for path in paths:
         samples = decode.excerpt(path, rate=_RATE, start_s=0, duration_s=_HEARD_S)
@@ -34,13 +33,13 @@ def embeddings(paths: Sequence[Path]) -> dict[str, np.ndarray]:
         features = extract_samples(librosa.util.normalize(samples), _WHISPER)
         weights = 10 ** (features.loudness_db[features.heard] / 40)
         whisper.append(np.average(features.pretrained.astype(np.float32), axis=0, weights=weights))
-    views = {"MFCC": np.array(cepstra), "Whisper": np.array(whisper)}
-    return {
-        name: make_pipeline(StandardScaler(), PCA(min(128, *view.shape), random_state=0), Normalizer()).fit_transform(
-            view
-        )
-        for name, view in views.items()
-    }
+    return {"MFCC": _prepared(np.array(cepstra)), "Whisper": _prepared(np.array(whisper))}
+
+
+def _prepared(view: np.ndarray) -> np.ndarray:
+    """Half whitened, which serves the peers better than principal components as they come."""
+    components = PCA(min(256, *view.shape), random_state=0).fit_transform(scale(view))
+    return normalize(components / np.sqrt(components.std(axis=0) + 1e-6))
 
 
 def _supervised(model: SVC | LogisticRegression) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
