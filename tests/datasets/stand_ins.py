@@ -190,7 +190,7 @@ class StandIns:
         files = dict.fromkeys(["all_train.txt", "dev.txt", "test.txt"], "")
         for digit, name in enumerate(["Tar", "Kamancheh", "Santur", "Setar", "Ney"]):
             for artist in range(len(self.takes) + 2):
-                stem = f"{digit}_{(digit + artist) % 3 * 3}_{artist:02d}_1"
+                stem = f"{digit}_{(digit + artist) % 3 * 3}_{digit}{artist}_1"
                 files[f"Data/{stem}.mp3"] = self.sound(name, f"nava{artist}")
                 files[{0: "test.txt", 1: "dev.txt"}.get(artist, "all_train.txt")] += f"{stem}\r\n"
         return {f"nava/NavaDataset/{name}": content for name, content in files.items()}

@@ -217,8 +217,9 @@ def test_otmm_tracks_get_their_times(at_hand, read):
 def test_nava_reads_names_and_lists(at_hand, read):
     listing = read("nava").listing
     assert list(listing.label) == heard(listing)
-    assert listing.groupby("split").group.agg(set).to_dict() == {"test": {"00"}, "train": {"01", "02", "03", "04"}}
-    assert set(read("nava", parts=["dev"]).listing.group) == {"01"}
+    assert listing.split.value_counts().to_dict() == {"train": 20, "test": 5}
+    assert set(listing.group[listing.split == "test"]) == {"00", "10", "20", "30", "40"}
+    assert set(read("nava", parts=["dev"]).listing.group) == {"01", "11", "21", "31", "41"}
     dastgahs = read("nava_dastgah").listing
     digits = dastgahs.file.map(lambda file: Path(file).name[2])
     assert set(zip(digits, dastgahs.label, strict=True)) == {("0", "Shur"), ("3", "Homayoun"), ("6", "Chahargah")}
