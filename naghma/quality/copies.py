@@ -24,16 +24,22 @@ def components(pairs: np.ndarray, count: int) -> np.ndarray:
 
 def re_encoded(keys: Sequence[str], load: Callable[[str], Features]) -> list[tuple[str, str]]:
     """Pairs among the distinct content `keys` that hold the same audio: enough of them to join each set of copies."""
-    if len(keys) < 2:
-        return []
     load = lru_cache(maxsize=64)(load)
-    # Length is one more coordinate, as copies are equally long.
-    heard = map(load, track(keys, "Looking for copies"))
-    points = np.stack([np.append(sketch(each), each.duration_s / (4 * PADDING_S)) for each in heard])
-    distances, nearest = NearestNeighbors(n_neighbors=min(_CANDIDATES, len(keys) - 1)).fit(points).kneighbors()
-    rows, ranks = np.nonzero(distances <= SKETCH_REACH)
-    pairs = [(keys[a], keys[b]) for a, b in np.unique(np.sort(np.c_[rows, nearest[rows, ranks]]), axis=0)]
+    # A study may hold both spectrograms and audio, whose sketches differ in kind and in size.
+    kinds: dict[int, dict[str, np.ndarray]] = {}
+    for key in track(keys, "Looking for copies"):
+        # Length is one more coordinate, as copies are equally long.
+        point = np.append(sketch(load(key)), load(key).duration_s / (4 * PADDING_S))
+        kinds.setdefault(len(point), {})[key] = point
+    pairs = [pair for points in kinds.values() if len(points) > 1 for pair in _near(points)]
     return [pair for pair in track(pairs, "Comparing likely copies") if same_audio(*map(load, pair))]
+
+
+def _near(points: dict[str, np.ndarray]) -> list[tuple[str, str]]:
+    keys, search = list(points), NearestNeighbors(n_neighbors=min(_CANDIDATES, len(points) - 1))
+    distances, nearest = search.fit(np.stack(list(points.values()))).kneighbors()
+    rows, ranks = np.nonzero(distances <= SKETCH_REACH)
+    return [(keys[a], keys[b]) for a, b in np.unique(np.sort(np.c_[rows, nearest[rows, ranks]]), axis=0)]
 
 
 def copy_sets(keys: pd.Series, pairs: list[tuple[str, str]]) -> np.ndarray:
