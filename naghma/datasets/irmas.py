@@ -69,7 +69,7 @@ TRAINING = Dataset(
     access="download",
     size="3.2 GB",
     licence="CC BY-NC-SA 3.0, not to be passed on",
-    citation="Bosch, Janer, Fuhrmann and Herrera, ISMIR 2012. doi:10.5281/zenodo.1290750",
+    citation="Bosch, Fuhrmann and Herrera, IRMAS 1.0, 2014. doi:10.5281/zenodo.1290750",
     read=read_training,
 )
 TEST = replace(TRAINING, title="IRMAS 1.0, test set", size="stated when fetched", read=read_test)
