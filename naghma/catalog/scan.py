@@ -41,15 +41,13 @@ class Recording:
     """Its name: the path inside the archive, with forward slashes, in NFC. No two are the same."""
     path: Path
     """Absolute, and spelt as on disk."""
-    size: int
-    mtime_ns: int
 
 
 def scan(archive: Path, *, pitch_tracks: bool) -> list[Recording]:
     """Every recording under `archive`, at any depth, sorted by name.
 
     With `pitch_tracks`, a `.pitch` file counts unless audio of the same name is beside it. A folder or link that cannot
-    be opened is listed too, with size 0, so that it ends among the skipped recordings with its reason.
+    be opened is listed too, so that it ends among the skipped recordings with its reason.
     """
     if not archive.is_dir():
         raise InputError(f"{archive} is not a folder" if archive.exists() else f"{archive}: there is no such folder")
@@ -57,7 +55,7 @@ def scan(archive: Path, *, pitch_tracks: bool) -> list[Recording]:
     for name, path in _walk(archive.resolve()):
         suffix = path.suffix.lower()
         if suffix in MEDIA or name.endswith("/") or (pitch_tracks and suffix == PITCH_TRACK):
-            found.append(_recording(name, path))
+            found.append(Recording(as_text(name), path))
         elif suffix not in _COMPANIONS:
             unknown[as_text(suffix) or "no extension"] += 1
     if unknown:
@@ -117,14 +115,6 @@ def _walk(archive: Path) -> Iterator[tuple[str, Path]]:
 def as_text(name: str) -> str:
     """`name` in NFC, with each byte that is not UTF-8 spelt as in a URL."""
     return unicodedata.normalize("NFC", re.sub("[\udc80-\udcff]", lambda byte: f"%{ord(byte[0]) & 0xFF:X}", name))
-
-
-def _recording(name: str, path: Path) -> Recording:
-    try:
-        status = path.stat()
-    except OSError:
-        return Recording(as_text(name), path, 0, 0)
-    return Recording(as_text(name), path, 0 if name.endswith("/") else status.st_size, status.st_mtime_ns)
 
 
 def _named_apart(recordings: list[Recording]) -> list[Recording]:

@@ -26,11 +26,10 @@ def test_only_recordings_are_found(make_archive, caplog):
     assert ".jpg" not in caplog.text
 
 
-def test_size_time_and_real_path(make_archive):
+def test_the_name_is_composed_and_the_path_is_as_on_disk(make_archive):
     archive = make_archive("e\u0301.wav")
-    os.utime(archive / "e\u0301.wav", ns=(1, 5_000_000_000))
     [found] = scan(archive, pitch_tracks=False)
-    assert (found.file, found.size, found.mtime_ns) == ("\u00e9.wav", 7, 5_000_000_000)
+    assert found.file == "\u00e9.wav"
     assert found.path.read_text("utf-8") == "e\u0301.wav"
 
 
