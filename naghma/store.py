@@ -10,7 +10,7 @@ import os
 import shutil
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -141,6 +141,15 @@ def write_json(path: Path, value: object) -> None:
 def lock(path: Path) -> FileLock:
     """A lock between processes on the making of `path`, for use in a `with` block."""
     return FileLock(store_folder("locks") / value_key(str(path.resolve())))
+
+
+def made_once(folder: Path, fill: Callable[[Path], None]) -> Path:
+    """`folder`, which `fill` makes whole unless this or another process has done so before."""
+    with lock(folder):
+        if not folder.exists():
+            with atomic_folder(folder) as empty:
+                fill(empty)
+    return folder
 
 
 def link(source: Path, target: Path) -> None:

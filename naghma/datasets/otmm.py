@@ -7,9 +7,9 @@ from pathlib import Path
 
 from naghma.datasets.dataset import Contents, Dataset, Request, listing_of, member
 from naghma.datasets.download import RecordFile
-from naghma.datasets.unpack import made_once, members
+from naghma.datasets.unpack import members
 from naghma.progress import track
-from naghma.store import store_folder, value_key
+from naghma.store import made_once, store_folder, value_key
 
 FILES = (
     RecordFile(4883680, "MTG/otmm_makam_recognition_dataset-dlfm2016-fix1.zip", "83724c889d36f684cff3f15f20ce0d34"),

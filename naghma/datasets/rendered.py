@@ -6,8 +6,7 @@ from pathlib import Path
 
 from naghma.catalog.records import LISTING, load_table, save_tables, with_columns
 from naghma.datasets.dataset import Contents, Dataset, Request
-from naghma.datasets.unpack import made_once
-from naghma.store import content_key, store_folder, value_key
+from naghma.store import content_key, made_once, store_folder, value_key
 
 _DEMO = Path(__file__).with_name("demo")
 

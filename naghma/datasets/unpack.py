@@ -16,7 +16,7 @@ from naghma.datasets.dataset import Request
 from naghma.datasets.download import RecordFile, inside, obtain, require_room
 from naghma.errors import DownloadError
 from naghma.progress import track
-from naghma.store import atomic_folder, lock, store_folder, value_key
+from naghma.store import made_once, store_folder, value_key
 
 ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 
@@ -52,15 +52,6 @@ def members(
         stem = next(file.key[: -len(ending)] for ending in ARCHIVES if file.key.lower().endswith(ending))
         found |= {f"{stem}/{path.relative_to(folder).as_posix()}": path for path in folder.rglob("*") if path.is_file()}
     return dict(sorted((unicodedata.normalize("NFC", name), path) for name, path in found.items()))
-
-
-def made_once(folder: Path, fill: Callable[[Path], None]) -> Path:
-    """`folder`, which `fill` makes whole unless this or another process has done so before."""
-    with lock(folder):
-        if not folder.exists():
-            with atomic_folder(folder) as empty:
-                fill(empty)
-    return folder
 
 
 def _unpack(archive: Path, folder: Path, *, wanted: Callable[[PurePosixPath], bool]) -> None:

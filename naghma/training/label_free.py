@@ -1,6 +1,7 @@
 """What the timbre method learns before it sees a label. It is kept in the store, so a new label does not repeat it."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,13 +10,14 @@ import torch
 from safetensors.numpy import load_file
 
 from naghma.catalog.records import load_table, save_tables
+from naghma.features.stored import arrays_path
 from naghma.graph.neighbours import nearest
 from naghma.models.networks import Network
 from naghma.models.space import Space, Views, label_free_views
 from naghma.models.tensors import save_tensors
 from naghma.models.timbre import FreeEncoder
 from naghma.settings.sections import Settings
-from naghma.store import atomic_folder, code_key, link, lock, mark_used, store_folder, value_key
+from naghma.store import code_key, content_key, link, made_once, mark_used, store_folder, value_key
 from naghma.training.corpus import Corpus
 from naghma.training.loop import Trainer
 from naghma.training.phases import pretrain
@@ -50,16 +52,14 @@ def pass_on_free_encoder(source: Path, target: Path) -> None:
 def learn_label_free(corpus: Corpus, settings: Settings, folder: Path) -> None:
     """Put into `folder` what `LabelFree.load` reads."""
     tonics = corpus.recordings["tonic_hz"].tolist() if settings.features.kind == "chroma" else []
+    # The settings alone would not do: they name a pretrained model, whose weights may since have been replaced.
+    heard = [content_key(arrays_path(corpus.folder, key)) for key in corpus.recordings["key"].tolist()]
     key = value_key(
-        [corpus.recordings["key"].tolist(), [int(mask.sum()) for mask in corpus.music], tonics],
+        [corpus.recordings["key"].tolist(), heard, [int(mask.sum()) for mask in corpus.music], tonics],
         [settings.seed, settings.features.model_dump(), settings.train_encoder.model_dump(include=_SETTINGS)],
         code_key(*_CODE),
     )
-    stored = store_folder("encoders") / key
-    with lock(stored):
-        if not stored.exists():
-            with atomic_folder(stored) as partial:
-                _learn(corpus, settings, partial)
+    stored = made_once(store_folder("encoders") / key, partial(_learn, corpus, settings))
     mark_used(stored)
     for path in stored.iterdir():
         link(path, folder / path.name)
