@@ -1,5 +1,8 @@
 """The one family of errors that naghma raises on purpose. Each message is a line that a user can act on."""
 
+from collections.abc import Iterable
+from difflib import get_close_matches
+
 
 class NaghmaError(Exception):
     """Something that the user can put right."""
@@ -23,3 +26,8 @@ class ModelError(NaghmaError):
 
 class DownloadError(NaghmaError):
     """A dataset or pretrained model that could not be fetched."""
+
+
+def nearest_name(typed: object, known: Iterable[str]) -> str:
+    """The one of `known` that is most like `typed`, for a message. It is empty if none is known."""
+    return next(iter(get_close_matches(str(typed), known, n=1, cutoff=0)), "")

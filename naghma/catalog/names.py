@@ -4,12 +4,12 @@ import heapq
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
-from difflib import get_close_matches
 from functools import cached_property
 from urllib.parse import unquote
 
 from naghma.catalog.cells import tidy
 from naghma.catalog.scan import PITCH_TRACK
+from naghma.errors import nearest_name
 
 # Arabic and Persian keyboards give different letters for yeh and kaf, which look alike.
 _SPELLINGS = str.maketrans("\\\u064a\u0643", "/\u06cc\u06a9")
@@ -40,7 +40,7 @@ class Names:
         """The name most like `typed`, for a message. It reads every name, so it is for a few calls only."""
         pieces = _pieces(typed)
         likely = heapq.nlargest(20, sorted(self.files), key=lambda file: _likeness(pieces, _pieces(file)))
-        return next(iter(get_close_matches(typed, likely, n=1, cutoff=0)), "")
+        return nearest_name(typed, likely)
 
     def _fitting(self, loose: str) -> list[str]:
         whole, tails, folders = self._index

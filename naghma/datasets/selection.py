@@ -1,12 +1,10 @@
 """A source's options, applied to its recordings: which are kept, what they are called, and which side they are on."""
 
-from difflib import get_close_matches
-
 import pandas as pd
 
 from naghma.catalog.cells import tidy
 from naghma.datasets.dataset import Contents
-from naghma.errors import SettingsError
+from naghma.errors import SettingsError, nearest_name
 from naghma.settings.studies import Source
 from naghma.store import value_key
 
@@ -43,8 +41,8 @@ def choose(contents: Contents, source: Source) -> Contents:
 
 def refuse_unknown_class(name: str, known: set[str]) -> None:
     if name not in known:
-        nearest = get_close_matches(name, sorted(known), n=1, cutoff=0)
-        raise SettingsError(f"it has no class '{name}'" + (f"; the nearest is '{nearest[0]}'" if nearest else ""))
+        nearest = nearest_name(name, sorted(known))
+        raise SettingsError(f"it has no class '{name}'" + (f"; the nearest is '{nearest}'" if nearest else ""))
 
 
 def adapt(contents: Contents, source: Source) -> Contents:

@@ -3,10 +3,11 @@
 import json
 import logging
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from naghma.settings.merging import flattened
 from naghma.store import lock
 
 logger = logging.getLogger(__name__)
@@ -55,7 +56,7 @@ def log_run(
         client.log_batch(
             run.run_id,
             metrics=[Metric(key, value, run.start_time, 0) for key, value in metrics.items()],
-            params=[Param(key, value) for key, value in _flattened(params)],
+            params=[Param(key, _text(value)) for key, value in flattened(params).items()],
         )
         for artifact, text in texts.items():
             client.log_text(run.run_id, text, artifact)
@@ -68,9 +69,5 @@ def log_run(
     return run.run_id
 
 
-def _flattened(params: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
-    for key, value in params.items():
-        if isinstance(value, Mapping):
-            yield from _flattened(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+def _text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

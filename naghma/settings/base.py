@@ -1,9 +1,10 @@
 """What every group of parameters has in common."""
 
-from difflib import get_close_matches
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, model_validator
+
+from naghma.errors import nearest_name
 
 
 class Section(BaseModel):
@@ -16,6 +17,5 @@ class Section(BaseModel):
     def _refuse_unknown_keys(cls, values: Any) -> Any:
         for key in values if isinstance(values, dict) else ():
             if key not in cls.model_fields:
-                nearest = get_close_matches(str(key), cls.model_fields, n=1, cutoff=0)
-                raise ValueError(f"unknown key '{key}'; the nearest is '{nearest[0]}'")
+                raise ValueError(f"unknown key '{key}'; the nearest is '{nearest_name(key, cls.model_fields)}'")
         return values

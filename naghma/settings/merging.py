@@ -1,7 +1,6 @@
 """How defaults, the sections of `params.yaml`, a preset and a study become the settings of one run."""
 
 from collections.abc import Iterable, Mapping
-from difflib import get_close_matches
 from functools import reduce
 from pathlib import Path
 from typing import Any, TypeVar
@@ -9,7 +8,7 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import BaseModel, ValidationError
 
-from naghma.errors import SettingsError
+from naghma.errors import SettingsError, nearest_name
 from naghma.settings.presets import DEFAULT_PRESETS, PRESETS
 from naghma.settings.sections import Settings
 
@@ -32,18 +31,23 @@ def preset_values(task: str, preset: str) -> Values:
     if not preset:
         return PRESETS[DEFAULT_PRESETS[task]]
     if preset not in PRESETS:
-        nearest = get_close_matches(str(preset), PRESETS, n=1, cutoff=0)[0]
-        raise SettingsError(f"unknown preset '{preset}'; the nearest is '{nearest}'")
-    # A preset that names no features changes the task's own recipe, and does not replace it.
-    return PRESETS[preset] if "features" in PRESETS[preset] else merged(preset_values(task, ""), PRESETS[preset])
+        raise SettingsError(f"unknown preset '{preset}'; the nearest is '{nearest_name(preset, PRESETS)}'")
+    if "features" in PRESETS[preset] or preset in DEFAULT_PRESETS.values():
+        return PRESETS[preset]
+    # It names no features, so it changes the task's own recipe and does not replace it.
+    return merged(preset_values(task, ""), PRESETS[preset])
+
+
+def own_models(settings: Settings, root: Path) -> dict[str, Path]:
+    """The models that `features` names on disk, by key. A relative path starts from `root`."""
+    names = {key: getattr(settings.features, key) for key in ("pretrained", "panns_checkpoint")}
+    paths = {key: root / Path(name).expanduser() for key, name in names.items() if name not in ("", "none")}
+    return {key: path for key, path in paths.items() if path.exists()}
 
 
 def anchored(settings: Settings, root: Path) -> Settings:
     """`settings` with people's own models named by full paths, so that a saved model finds them from any folder."""
-    names = {key: getattr(settings.features, key) for key in ("pretrained", "panns_checkpoint")}
-    found = {
-        key: str(root / name) for key, name in names.items() if name not in ("", "none") and (root / name).exists()
-    }
+    found = {key: str(path) for key, path in own_models(settings, root).items()}
     return settings.model_copy(update={"features": settings.features.model_copy(update=found)})
 
 
@@ -73,6 +77,14 @@ def nested(values: Values) -> dict[str, Any]:
     """`{"a.b": 1}` as `{"a": {"b": 1}}`."""
     trees = (reduce(lambda tree, part: {part: tree}, key.split(".")[::-1], value) for key, value in values.items())
     return reduce(merged, trees, {})
+
+
+def flattened(values: Values, prefix: str = "") -> dict[str, Any]:
+    """`{"a": {"b": 1}}` as `{"a.b": 1}`."""
+    flat: dict[str, Any] = {}
+    for key, value in values.items():
+        flat |= flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value}
+    return flat
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:

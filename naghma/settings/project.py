@@ -2,14 +2,13 @@
 
 import re
 from dataclasses import dataclass
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Self
 
 import yaml
 
-from naghma.errors import SettingsError
-from naghma.settings.merging import Values, preset_values, resolve, validated
+from naghma.errors import SettingsError, nearest_name
+from naghma.settings.merging import flattened, preset_values, resolve, validated
 from naghma.settings.sections import Settings
 from naghma.settings.studies import Study
 
@@ -55,7 +54,7 @@ class Project:
             raise SettingsError(f"{path} needs the key 'studies', with each study under its name")
         for key in values:
             if key not in _KEYS:
-                raise SettingsError(f"{path}: unknown key '{key}'; the nearest is '{_nearest(key, _KEYS)}'")
+                raise SettingsError(f"{path}: unknown key '{key}'; the nearest is '{nearest_name(key, _KEYS)}'")
         if not isinstance(values.get("run"), list):
             raise SettingsError(f"{path}: 'run' must be a list of studies, such as [demo]")
         return cls(
@@ -68,7 +67,7 @@ class Project:
     def study(self, name: str) -> Study:
         """A study, with the project's preset if it has none of its own."""
         if name not in self.studies:
-            raise SettingsError(f"unknown study '{name}'; the nearest is '{_nearest(name, tuple(self.studies))}'")
+            raise SettingsError(f"unknown study '{name}'; the nearest is '{nearest_name(name, self.studies)}'")
         if not re.fullmatch(r"\w[\w-]*", name) or name.lower() in _RESERVED:
             rule = f"use letters, digits, - and _, and none of {', '.join(_RESERVED)}"
             raise SettingsError(f"a study cannot be called '{name}'; {rule}")
@@ -101,14 +100,6 @@ class Project:
         return sentences
 
 
-def flattened(values: Values, prefix: str = "") -> dict[str, Any]:
-    """`{"a": {"b": 1}}` as `{"a.b": 1}`."""
-    flat: dict[str, Any] = {}
-    for key, value in values.items():
-        flat |= flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value}
-    return flat
-
-
 def spelt(value: object) -> str:
     """A value as it is typed in YAML, on one line."""
     return yaml.safe_dump([value], default_flow_style=True, allow_unicode=True, width=1000).strip()[1:-1]
@@ -116,7 +107,3 @@ def spelt(value: object) -> str:
 
 def _overrides(study: Study) -> dict[str, Any]:
     return study.model_dump(include=set(SECTIONS))
-
-
-def _nearest(name: object, known: tuple[str, ...]) -> str:
-    return next(iter(get_close_matches(str(name), known, n=1, cutoff=0)), "")

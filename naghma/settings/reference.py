@@ -13,8 +13,9 @@ from pydantic import Field
 from pydantic.fields import FieldInfo
 
 from naghma.settings.base import Section
+from naghma.settings.merging import flattened
 from naghma.settings.presets import DEFAULT_PRESETS, PRESETS
-from naghma.settings.project import SECTIONS, flattened, spelt
+from naghma.settings.project import SECTIONS, spelt
 from naghma.settings.sections import Settings
 from naghma.settings.studies import Figure, Source, Study
 from naghma.store import write_text
@@ -55,7 +56,7 @@ def manual_text() -> str:
     """The text of `docs/parameters.md`."""
     parts = [_MANUAL_HEAD, *_tables("", _TOP), "## Presets\n"]
     own = " and ".join(f"`{preset}` for `{task}`" for task, preset in DEFAULT_PRESETS.items())
-    parts.append(f"Each task has its own: {own}. A preset that sets no `features` is laid over the task's own.\n")
+    parts.append(f"Each task has its own: {own}. Any other that sets no `features` is laid over the task's own.\n")
     for name, values in PRESETS.items():
         rows = [(f"`{key}`", f"`{spelt(value)}`") for key, value in flattened(values).items()]
         parts += [f"### {name}\n", _table(("key", "value"), rows) if rows else "The defaults.\n"]

@@ -4,26 +4,21 @@ import logging
 import shutil
 from collections.abc import Mapping
 from dataclasses import replace
-from difflib import get_close_matches
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from naghma.catalog.listing import list_archive
 from naghma.catalog.records import Catalog, save_tables
-from naghma.errors import InputError, SettingsError
+from naghma.errors import InputError, SettingsError, nearest_name
 from naghma.reporting.results import Summary
-from naghma.settings.merging import anchored, merged, nested, resolve
-from naghma.settings.project import flattened
+from naghma.settings.merging import anchored, flattened, merged, nested, resolve
 from naghma.settings.sections import Settings
 from naghma.steps.catalog import catalog
 from naghma.steps.out_folder import CORRECTIONS, RESULTS, claimed
-from naghma.steps.workspace import Workspace
+from naghma.steps.workspace import Place, Workspace
 from naghma.store import atomic_folder
 
 logger = logging.getLogger(__name__)
-
-Place = str | PathLike[str]
 
 
 def label(
@@ -71,8 +66,7 @@ def _refuse_misplaced(overrides: Mapping[str, Any]) -> None:
     for key in flattened(overrides):
         namesakes = [name for name in known if name.split(".")[-1] == key.split(".")[-1]]
         if namesakes and key not in known:
-            nearest = get_close_matches(key, namesakes, n=1, cutoff=0)[0]
-            raise SettingsError(f"unknown key '{key}'; the nearest is '{nearest}'")
+            raise SettingsError(f"unknown key '{key}'; the nearest is '{nearest_name(key, namesakes)}'")
 
 
 def _run(

@@ -7,17 +7,17 @@ from naghma.catalog.records import Catalog
 from naghma.errors import InputError
 from naghma.quality.labelling import Labelling
 from naghma.reporting.export import EXPORTERS
-from naghma.steps.workspace import Workspace
+from naghma.steps.workspace import Place, Workspace
 from naghma.store import atomic_folder, content_key, lock, value_key
 
 _DIGEST = ".digest"
 
 
-def export(out: Path, format: str) -> Path:
+def export(out: Place, format: str) -> Path:
     """Fill `out/export/<format>` and return it. An earlier export is replaced, unless someone has edited it."""
     if format not in EXPORTERS:
         raise InputError(f"unknown format '{format}'; choose from {', '.join(EXPORTERS)}")
-    workspace = Workspace.find(out)
+    workspace = Workspace.find(out := Path(out))
     try:
         labelling = Labelling.load(workspace.data / "propagate")
         catalog = Catalog.load(workspace.data / "catalog")

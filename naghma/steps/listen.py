@@ -13,6 +13,7 @@ from naghma.errors import AudioError
 from naghma.features.live import live_features
 from naghma.models.saved import Model
 from naghma.quality.verdicts import SPEECH
+from naghma.steps.workspace import Place
 
 # Timbre is judged on the last few seconds, so that a change of instrument shows soon.
 _STEADY_S = 5
@@ -28,7 +29,7 @@ class Moment:
     status: str
 
 
-def listen(model: str | PathLike[str], source: str | PathLike[str] | BinaryIO) -> Iterator[Moment]:
+def listen(model: Place, source: Place | BinaryIO) -> Iterator[Moment]:
     """Yield a `Moment` for each second of `source`, a path or an open stream, judged on what has been heard so far."""
     loaded = Model.load(Path(model))
     settings, source = loaded.settings, Path(source) if isinstance(source, str | PathLike) else source

@@ -10,6 +10,7 @@ import os
 from pathlib import Path
 
 from naghma.catalog.scan import is_output
+from naghma.settings.merging import own_models
 from naghma.settings.project import READS, Project
 from naghma.steps.workspace import Workspace, project_root
 from naghma.store import atomic_folder, content_key, write_json
@@ -23,8 +24,8 @@ _NO_CORRECTIONS = b"file,old_label,new_label\n"
 def plan(project: Project, folder: Path) -> None:
     """Write `folder/<study>` for each study in `run`.
 
-    It holds `<stage>.json`, the settings that the stage reads; `inputs.json`, a fingerprint of each of people's own
-    folders and tables; and `corrections.csv`, a copy of its corrections.
+    It holds `<stage>.json`, the settings and models that the stage reads; `inputs.json`, a fingerprint of each of
+    people's own folders and tables; and `corrections.csv`, a copy of its corrections.
     """
     with atomic_folder(folder) as partial:
         for name in project.run:
@@ -37,6 +38,7 @@ def _plan_study(project: Project, name: str, folder: Path) -> None:
         logger.warning("%s", sentence)
     described: dict[str, dict[str, object]] = {
         "fetch": {"sources": [source.model_dump(mode="json") for source in study.all_sources]},
+        "features": {key: _fingerprint(path) for key, path in own_models(settings, root).items()},
         "report": {"study": study.model_dump(mode="json")},
     }
     for stage, read in READS.items():
@@ -52,7 +54,7 @@ def _plan_study(project: Project, name: str, folder: Path) -> None:
 
 
 def _fingerprint(path: Path) -> str | None:
-    """A table is known by its bytes. A folder is known by its place, and the name, size and time of all that it holds.
+    """A file is known by its bytes. A folder is known by its place, and the name, size and time of all that it holds.
 
     Not only recordings count, since some sources keep their lists beside them.
     """

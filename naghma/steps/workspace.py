@@ -10,6 +10,9 @@ from naghma.store import write_json
 
 MARKER = ".naghma.json"
 
+Place = str | os.PathLike[str]
+"""A path, as the public functions take it."""
+
 
 @dataclass(frozen=True)
 class Workspace:

@@ -82,3 +82,7 @@ def test_each_line_arrives_while_the_pipe_is_open(plain, command, tmp_path, monk
             assert command("listen", plain.model, source or pipe)[0] == 0
         sending.result()
     assert [line.split("\t")[:2] for line in lines[:6]] == [[str(second), "drum"] for second in range(6)]
+
+
+def test_the_functions_take_paths_as_text(out):
+    assert naghma.export(str(out), "audacity") == out / "export" / "audacity"

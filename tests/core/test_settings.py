@@ -32,6 +32,11 @@ def test_every_preset_is_valid(task, preset):
     assert resolve(task=task, preset=preset).task == task
 
 
+def test_a_task_can_be_given_the_recipe_of_the_other():
+    assert resolve(task="mode", preset="timbre").features.kind == "mel"
+    assert resolve(task="instrument", preset="melody").features.kind == "pitch"
+
+
 def test_values_are_read_as_people_type_them():
     typed = ["features.speech=off", "features.pretrained=", "propagate.tolerance=1e-4", " train_ssa.lengths_s = [1, 5]"]
     own = resolve(task="instrument", overrides=nested(parse_assignments(typed)))

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from naghma.errors import SettingsError
-from naghma.settings.merging import merged, nested
-from naghma.settings.project import Project, flattened, spelt
+from naghma.settings.merging import flattened, merged, nested
+from naghma.settings.project import Project, spelt
 from naghma.settings.sections import Settings
 from naghma.steps.plan import plan
 
@@ -125,6 +125,15 @@ def test_an_edit_of_the_archive_or_its_table_is_noticed(edit):
     before = planned()
     edit()
     assert differing(before, planned()) == {"inputs"}
+
+
+@pytest.mark.parametrize(("key", "named"), [("pretrained", "encoder"), ("panns_checkpoint", "encoder/weights")])
+def test_a_replaced_model_on_disk_is_noticed(key, named):
+    Path("encoder").mkdir()
+    Path("encoder/weights").write_bytes(b"old")
+    before = planned({f"features.{key}": named})
+    Path("encoder/weights").write_bytes(b"newer")
+    assert differing(before, planned({f"features.{key}": named})) == {"features"}
 
 
 def test_what_no_stage_reads_is_not_noticed():

@@ -15,7 +15,8 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from naghma.settings import reference
-from naghma.settings.project import READS, Project, flattened
+from naghma.settings.merging import flattened
+from naghma.settings.project import READS, Project
 from naghma.settings.sections import Settings
 
 ROOT = Path(__file__).parents[2]
