@@ -133,7 +133,7 @@ stages:
         "data/plan/${item}/evaluate.json", "data/${item}/catalog", "data/${item}/truth", "data/${item}/propagate",
         "data/${item}/train_ssa",
         stages/evaluate.py, naghma/steps/evaluate.py, naghma/reporting, naghma/quality/labelling.py,
-        naghma/catalog/records.py,
+        naghma/catalog/records.py, naghma/graph/scores.py,
         stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py,
         naghma/settings, naghma/errors.py, naghma/progress.py, naghma/store.py,
       ]
@@ -157,6 +157,7 @@ stages:
         "data/plan/${item}/report.json", "data/${item}/fetch", "data/${item}/catalog", "data/${item}/features",
         "data/${item}/propagate", "data/${item}/audit", "data/${item}/evaluate", "models/${item}/model",
         stages/report.py, naghma/steps/report.py, naghma/reporting, naghma/quality, naghma/catalog,
+        naghma/graph/scores.py,
         stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py,
         naghma/settings, naghma/errors.py, naghma/progress.py, naghma/store.py,
       ]

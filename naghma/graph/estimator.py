@@ -9,8 +9,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from naghma.errors import InputError
-from naghma.graph.probe import one_hot
-from naghma.graph.spreading import Graph, shares
+from naghma.graph.scores import one_hot, shares
+from naghma.graph.spreading import Graph
 from naghma.graph.whitening import neighbour_whitening, unit
 from naghma.settings.learning import Spreading
 from naghma.settings.merging import validated

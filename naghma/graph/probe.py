@@ -5,15 +5,12 @@ Labels are (nodes,) class indices with -1 for none. `owners` numbers each node's
 
 import numpy as np
 
+from naghma.graph.scores import margin, one_hot
+
 _RIDGE = 0.15
 _REFIT_RIDGE = 0.1
 _GIVEN_WEIGHT = 3.0
 _CROSS_FITS = 8
-
-
-def one_hot(labels: np.ndarray, classes: int) -> np.ndarray:
-    """(nodes, classes) float32, with a row of zeros for -1."""
-    return (labels[:, None] == np.arange(classes)).astype(np.float32)
 
 
 def label_weights(labels: np.ndarray, owners: np.ndarray, *, by_class: float) -> np.ndarray:
@@ -66,9 +63,8 @@ def most_certain(scores: np.ndarray, labels: np.ndarray, share: float) -> np.nda
     chosen, best = labels.copy(), scores.argmax(axis=1)
     if scores.shape[1] < 2:
         return chosen
-    runner_up, top = np.log(np.partition(scores, -2, axis=1)[:, -2:] + 1e-30).T
     candidates = np.flatnonzero((labels < 0) & scores.any(axis=1))
-    candidates = candidates[np.argsort((runner_up - top)[candidates], kind="stable")]
+    candidates = candidates[np.argsort(-margin(scores, floor=1e-30)[candidates], kind="stable")]
     for label in range(scores.shape[1]):
         own = candidates[best[candidates] == label]
         chosen[own[: int(share * len(own))]] = label

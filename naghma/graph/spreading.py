@@ -11,7 +11,8 @@ from scipy.special import softmax
 
 from naghma.graph.diffusion import affinity, diffuse
 from naghma.graph.neighbours import nearest
-from naghma.graph.probe import label_weights, most_certain, one_hot, probe, refit
+from naghma.graph.probe import label_weights, most_certain, probe, refit
+from naghma.graph.scores import one_hot, shares
 from naghma.settings.learning import Spreading
 
 PROBE_GAIN = 40.0
@@ -94,9 +95,3 @@ def held_to(prior: np.ndarray, scores: np.ndarray) -> np.ndarray:
 def probe_scores(vectors: np.ndarray, labels: np.ndarray, owners: np.ndarray, classes: int) -> np.ndarray:
     """Scores from a linear probe on the given labels alone: the baseline that spreading has to beat."""
     return softmax(PROBE_GAIN / 2 * probe(vectors, labels, owners, classes), axis=1)
-
-
-def shares(mass: np.ndarray) -> np.ndarray:
-    """Each row divided by its sum. Zeros stay zeros."""
-    sums = mass.sum(axis=-1, keepdims=True)
-    return np.divide(mass, sums, out=np.zeros_like(mass), where=sums > 0)

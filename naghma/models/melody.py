@@ -8,7 +8,7 @@ from scipy.special import softmax
 from naghma.features.description import describe
 from naghma.features.melody import Melody
 from naghma.features.stored import Features
-from naghma.graph.spreading import shares
+from naghma.graph.scores import shares
 from naghma.graph.whitening import unit
 from naghma.models.classifier import Heard
 from naghma.models.familiarity import Acquaintance

@@ -16,6 +16,7 @@ from naghma.errors import DownloadError, ModelError
 from naghma.features.activity import activity
 from naghma.features.pretrained import pretrained_view
 from naghma.features.stored import Features
+from naghma.graph.scores import margin
 from naghma.models.classifier import Classifier, Heard
 from naghma.models.melody import MelodyClassifier
 from naghma.models.ssa import Aggregator, Stacker
@@ -141,9 +142,3 @@ class Model:
         except (OSError, KeyError, TypeError, ValueError, RuntimeError, SafetensorError) as error:
             cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).partition("\n")[0]
             raise ModelError(f"the model in {folder} is damaged ({cause})") from error
-
-
-def margin(scores: np.ndarray) -> np.ndarray:
-    """(rows,) the log of how many times likelier each row's best class is than its second."""
-    second, best = np.log(np.partition(scores, -2, axis=1)[:, -2:] + 1e-6).T
-    return best - second

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from naghma.graph.probe import one_hot
+from naghma.graph.scores import best_classes, one_hot
 from naghma.graph.whitening import unit
 from naghma.quality.confidence import trust
 from naghma.quality.kernel import label_free
@@ -22,15 +22,14 @@ def conclude(corpus: Corpus, evidence: Evidence, *, sure: float) -> Labelling:
     table = verdicts(evidence.scores[RESULT], trusted.confidence, corpus.classes, given=given, spoken=spoken, sure=sure)
     tonic_hz = corpus.recordings["tonic_hz"] if evidence.tonic_hz is None else evidence.tonic_hz
     recordings = pd.concat([corpus.recordings[["file"]], table, corpus.recordings[["duration_s"]]], axis=1)
-    chunk_scores = _with_given(evidence.chunk_scores, corpus.chunks["label"].to_numpy())
     return Labelling(
         classes=corpus.classes,
         recordings=recordings.assign(tonic_hz=tonic_hz, novel=trusted.novel),
         chunks=corpus.chunks[["recording", "start_s", "end_s"]],
-        segments=_timeline(corpus, chunk_scores[RESULT], evidence.scores[RESULT], trusted.confidence),
+        segments=_timeline(corpus, evidence.chunk_scores[RESULT], evidence.scores[RESULT], trusted.confidence),
         history=evidence.history,
         scores=_with_given(evidence.scores, given),
-        chunk_scores=chunk_scores,
+        chunk_scores=_with_given(evidence.chunk_scores, corpus.chunks["label"].to_numpy()),
         views=evidence.views,
         profiles=evidence.profiles,
         out_of_fold=evidence.out_of_fold,
@@ -44,19 +43,23 @@ def _with_given(scores: dict[str, np.ndarray], given: np.ndarray) -> dict[str, n
 
 
 def _timeline(corpus: Corpus, chunk_scores: np.ndarray, scores: np.ndarray, confidence: np.ndarray) -> pd.DataFrame:
+    """Given labels stand, timed ones to the second, and `chunk_scores` fill in the rest."""
     owners, starts, ends, given = corpus.chunks[["recording", "start_s", "end_s", "label"]].to_numpy().T
-    best = np.where(chunk_scores.any(axis=1), chunk_scores.argmax(axis=1), -1)
-    # A chunk's scores are trusted as far as its recording's turned out to deserve.
-    deserved = np.minimum(confidence / np.maximum(scores.max(axis=1), 1e-6), 1)
-    chunk_confidence = np.where(given >= 0, 1, chunk_scores.max(axis=1) * deserved[owners])
+    in_parts = np.isin(np.arange(len(scores)), list(corpus.timed))
+    whole = (given >= 0) & ~in_parts[owners]
+    best = np.where(whole, given, best_classes(chunk_scores))
+    # A chunk's scores are trusted as far as its recording's turned out to deserve. One that is labelled in parts is
+    # expected to be mixed, so there a low best score is no sign of modesty.
+    deserved = np.minimum(confidence / np.where(in_parts, 1, np.maximum(scores.max(axis=1), 1e-6)), 1)
+    chunk_confidence = np.where(whole, 1, chunk_scores.max(axis=1) * deserved[owners])
     bounds, rows = np.searchsorted(owners, np.arange(len(scores) + 1)), []
     for row, (file, duration_s) in enumerate(corpus.recordings[["file", "duration_s"]].itertuples(index=False)):
         music = corpus.music[row]
         labels, trusted = np.full(len(music), -1), np.zeros(len(music))
         for chunk in range(bounds[row], bounds[row + 1]):
-            labels[starts[chunk] : ends[chunk]], trusted[starts[chunk] : ends[chunk]] = (
-                best[chunk],
-                chunk_confidence[chunk],
-            )
+            seconds = slice(starts[chunk], ends[chunk])
+            labels[seconds], trusted[seconds] = best[chunk], chunk_confidence[chunk]
+        if (timed := corpus.timed.get(row)) is not None:
+            labels, trusted = np.where(timed >= 0, timed, labels), np.where(timed >= 0, 1, trusted)
         rows += segments(file, duration_s, labels, trusted, corpus.classes, music=music, speech=corpus.speech[row])
     return pd.DataFrame(rows, columns=SEGMENTS)

@@ -13,7 +13,7 @@ from scipy.stats import binomtest
 
 from naghma.graph.neighbours import nearest
 from naghma.graph.probe import probe
-from naghma.models.saved import margin
+from naghma.graph.scores import margin
 from naghma.quality.novelty import unfamiliar_clusters
 
 # A recording's neighbours are this share of an average class, within bounds, so that a small class can fill them.
@@ -52,11 +52,16 @@ def trust(
     rows = np.flatnonzero(scores.any(axis=1) & view.any(axis=1))
     scores, out_of_fold, view, labels, groups = (array[rows] for array in (scores, out_of_fold, view, labels, groups))
     free = labels < 0
-    if free.all() or not free.any():
+    if free.all():
         return Trust(confidence, novel, {})
     answered = out_of_fold.any(axis=1) & _in_several_groups(labels, groups)
     scores = np.where(answered[:, None], out_of_fold, scores)
     best, own = scores.argmax(axis=1), np.arange(len(rows))
+    right = (best == labels)[answered]
+    if not free.any():
+        # What lies between timed labels still needs a confidence.
+        confidence[rows] = _held_out_accuracy(right)
+        return Trust(confidence, novel, {})
 
     k = int(np.clip(_NEIGHBOUR_SHARE * len(rows) / scores.shape[1], *_NEIGHBOURS))
     around = nearest(view, k, owners=groups, own_edges=k // 3).indices
@@ -69,7 +74,6 @@ def trust(
     signs = _standard(np.stack([margin(scores), lead[around].mean(axis=1), nearness], axis=1), pool)
     support = _SLOPE * _standard(signs @ _SIGN_WEIGHTS, pool)
 
-    right = (best == labels)[answered]
     level = _level(right, agreement=float((best[around] == best[:, None])[pool].mean()))
     distance = _distance_from_examples(nearness[pool], nearness[answered])
     level *= 1 - float(np.clip(_LOST_BY_DISTANCE * (distance - _SAME_SOURCE), 0, _MOST_LOST))
@@ -106,9 +110,14 @@ def _standard(values: np.ndarray, pool: np.ndarray) -> np.ndarray:
     return (values - values[pool].mean(axis=0)) / (values[pool].std(axis=0) + 1e-3)
 
 
+def _held_out_accuracy(right: np.ndarray) -> float:
+    """The share of the answers that are `right`, drawn towards a half where they are few (Laplace's rule)."""
+    return (right.sum() + 1) / (len(right) + 2)
+
+
 def _level(right: np.ndarray, *, agreement: float) -> float:
     """The accuracy to expect, from held-out answers and from how often neighbours were given the same label."""
-    held_out = (right.sum() + 1) / (len(right) + 2)
+    held_out = _held_out_accuracy(right)
     pull = (agreement - held_out) * _AGREEMENT_ANSWERS / (_AGREEMENT_ANSWERS + len(right))
     return float(held_out + np.clip(pull, -_MOST_MOVED, _MOST_MOVED))
 

@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy.ndimage import binary_closing
 
+from naghma.graph.scores import best_classes
+
 SPEECH = "speech"
 SEGMENTS = ["file", "start_s", "end_s", "label", "confidence"]
 _LONGEST_REST_S = 2
@@ -23,7 +25,7 @@ def verdicts(
     `given` holds each recording's given class or -1, and `spoken` whether it has speech and no music.
     """
     heard, known = scores.any(axis=1), given >= 0
-    best = np.where(known, given, np.where(heard, scores.argmax(axis=1), -1))
+    best = np.where(known, given, best_classes(scores))
     return pd.DataFrame(
         {
             "label": np.array([*classes, ""], object)[best],

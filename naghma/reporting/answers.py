@@ -9,9 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from naghma.graph.scores import best_classes
 from naghma.quality.labelling import RESULT, Labelling
-
-"""The method whose scores are the run's result. The others are set beside it."""
 
 
 def listed(label: str, classes: Sequence[str]) -> list[str]:
@@ -64,7 +63,7 @@ def indicators(labels: pd.Series, classes: list[str]) -> np.ndarray:
 
 
 def _best(scores: np.ndarray, classes: list[str]) -> np.ndarray:
-    return np.array([*classes, ""], object)[np.where(scores.any(axis=1), scores.argmax(axis=1), -1)]
+    return np.array([*classes, ""], object)[best_classes(scores)]
 
 
 def _timed(table: pd.DataFrame, spans: pd.DataFrame) -> pd.DataFrame:

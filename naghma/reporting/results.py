@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from naghma.catalog.records import SKIPPED, Catalog, with_columns
 from naghma.quality.calibration import softened
 from naghma.quality.labelling import RESULT, Labelling
+from naghma.quality.verdicts import SEGMENTS
 from naghma.reporting.rendering import counted, percent
 
 STATUSES = ("given", "sure", "unsure", "speech", "none")
@@ -48,6 +50,11 @@ class Summary:
         return lines
 
 
+def status_counts(labels: pd.DataFrame) -> dict[str, int]:
+    """`Summary.counts`, from the rows of `labels.csv`."""
+    return {status: int((labels["status"] == status).sum()) for status in STATUSES}
+
+
 def labels_table(catalog: Catalog, labelling: Labelling, *, task: str) -> pd.DataFrame:
     """`labels.csv`. A label that was held out for scoring is still the user's, so it stands in place of the guess."""
     recordings, catalogue = labelling.recordings, catalog.recordings
@@ -63,14 +70,19 @@ def labels_table(catalog: Catalog, labelling: Labelling, *, task: str) -> pd.Dat
 
 
 def scores_table(labelling: Labelling) -> pd.DataFrame:
-    """`scores.csv`: `file`, then a column for each class."""
+    """`scores.csv`, in which no score is surer than its recording's confidence."""
     scores = softened(labelling.scores[RESULT], labelling.recordings["confidence"].to_numpy())
-    return pd.concat([labelling.recordings[["file"]], pd.DataFrame(scores.round(4), columns=labelling.classes)], axis=1)
+    return scores_by_class(labelling.recordings, scores, labelling.classes)
+
+
+def scores_by_class(recordings: pd.DataFrame, scores: np.ndarray, classes: list[str]) -> pd.DataFrame:
+    """`file`, then a column of the (recordings, classes) `scores` for each class."""
+    return pd.concat([recordings[["file"]], pd.DataFrame(scores.round(4), columns=classes)], axis=1)
 
 
 def segments_table(labelling: Labelling) -> pd.DataFrame:
     """`segments.csv`."""
-    return rounded(labelling.segments[["file", "start_s", "end_s", "label", "confidence"]])
+    return rounded(labelling.segments[SEGMENTS])
 
 
 def suspects_table(suspects: pd.DataFrame) -> pd.DataFrame:

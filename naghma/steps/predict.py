@@ -1,7 +1,6 @@
 """`predict`: label recordings that a saved model has never seen."""
 
 import os
-from collections import Counter
 from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
@@ -15,16 +14,16 @@ from naghma.catalog.scan import as_text, scan
 from naghma.errors import InputError
 from naghma.features.shelf import shelf
 from naghma.features.stored import Features
+from naghma.graph.scores import best_classes
 from naghma.models.saved import Model, Opinion
 from naghma.progress import track
 from naghma.quality.verdicts import SEGMENTS, segments, verdicts
-from naghma.reporting.results import STATUSES, Summary, rounded, skipped_table
+from naghma.reporting.results import Summary, rounded, scores_by_class, skipped_table, status_counts
 from naghma.reporting.tables import write_table
 from naghma.steps.features import usable_features
 from naghma.steps.out_folder import claimed
+from naghma.steps.workspace import Place
 from naghma.training.timeline import steadied
-
-Place = str | PathLike[str]
 
 
 def predict(model: Place, audio: Place | Iterable[Place], *, out: Place) -> Summary:
@@ -46,8 +45,7 @@ def predict(model: Place, audio: Place | Iterable[Place], *, out: Place) -> Summ
         tables["skipped"] = skipped_table(pd.DataFrame(reasons.items(), columns=list(SKIPPED)))
         for name, table in tables.items():
             write_table(table, run.drafts / f"{name}.csv")
-    counts = Counter(tables["labels"]["status"])
-    return Summary({status: counts[status] for status in STATUSES}, len(reasons), None, {})
+    return Summary(status_counts(tables["labels"]), len(reasons), None, {})
 
 
 def _recordings(places: list[Path], *, pitch_tracks: bool) -> dict[str, Path]:
@@ -88,7 +86,7 @@ def _tables(model: Model, keys: dict[str, str]) -> dict[str, pd.DataFrame]:
     labels = files.join(found).assign(duration_s=duration_s)
     return {
         "labels": rounded(labels.assign(tonic_hz=tonic_hz) if model.settings.task == "mode" else labels),
-        "scores": pd.concat([files, pd.DataFrame(scores.round(4), columns=model.classes)], axis=1),
+        "scores": scores_by_class(files, scores, model.classes),
         "segments": rounded(pd.DataFrame(timeline, columns=SEGMENTS)),
     }
 
@@ -99,7 +97,7 @@ def _by_slice(model: Model, opinion: Opinion, slices: int) -> tuple[np.ndarray, 
     # `persistence` is by the chunk, and a window may be shorter.
     persistence = model.settings.propagate.persistence ** (window_s / model.settings.features.chunk_s)
     scores = steadied(windows, np.zeros(len(windows)), persistence=persistence)
-    labels = np.where(scores.any(axis=1), scores.argmax(axis=1), -1)
+    labels = best_classes(scores)
     confidence = model.confidence(windows, opinion.heard.familiarity)
     confidence = np.where(windows.argmax(axis=1) == labels, confidence, 1 - confidence)
     return np.repeat(labels, window_s)[:slices], np.repeat(confidence, window_s)[:slices]

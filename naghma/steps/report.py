@@ -12,7 +12,7 @@ from naghma.reporting import results
 from naghma.reporting.evaluation import Evaluation
 from naghma.reporting.page import Findings, render_page
 from naghma.reporting.plots import plot_charts
-from naghma.reporting.results import STATUSES, Summary
+from naghma.reporting.results import Summary
 from naghma.reporting.tables import write_table
 from naghma.reporting.tracking import log_run
 from naghma.settings.reporting import Report
@@ -42,7 +42,7 @@ def report(
     if suspects:
         tables |= {"suspects": results.suspects_table(audit.suspects), "copies": audit.copies}
 
-    counts = {status: int((tables["labels"]["status"] == status).sum()) for status in STATUSES}
+    counts = results.status_counts(tables["labels"])
     summary = Summary(counts, len(tables["skipped"]), labelling.estimate, audit.estimate)
     sources = json.loads((data / "fetch" / "sources.json").read_bytes()) if study else {"sources": [], "left_out": []}
     findings = Findings(

@@ -6,18 +6,19 @@ import numpy as np
 import pandas as pd
 
 from naghma.catalog.records import Catalog, save_tables, with_columns
-from naghma.models.saved import Model, margin
+from naghma.graph.scores import margin
+from naghma.models.saved import Model
 from naghma.models.ssa import Stacker, average, stack_starts, stacks_at
 from naghma.progress import track
 from naghma.quality.calibration import calibrate
 from naghma.quality.conclusions import conclude
-from naghma.quality.labelling import Labelling
+from naghma.quality.labelling import RESULT, Labelling
 from naghma.settings.sections import Settings
 from naghma.steps.features import features_folder, skipped_files
 from naghma.steps.workspace import Workspace
 from naghma.store import atomic_folder
 from naghma.training import melody, timbre
-from naghma.training.corpus import Corpus, build_corpus
+from naghma.training.corpus import CROWDED, Corpus, build_corpus
 from naghma.training.method import Method
 from naghma.training.ssa import fit_ssa, window_lengths
 
@@ -33,8 +34,9 @@ def train_encoder(workspace: Workspace, settings: Settings) -> None:
     corpus = _corpus(workspace, settings)
     if unheard := sorted(set(range(len(corpus.classes))) - set(corpus.chunks["label"].tolist())):
         names = ", ".join(corpus.classes[label] for label in unheard)
-        logger.warning("No labelled music was heard for these classes, so nothing can get them: %s", names)
-    if corpus.labels_speech:
+        advice = f"; {CROWDED}" if corpus.timed else ""
+        logger.warning("No labelled music was heard for these classes, so nothing can get them: %s%s", names, advice)
+    if corpus.labels_speech and not settings.features.speech_class:
         logger.info("One of the classes is speech, so speech is labelled like any other sound")
     with atomic_folder(workspace.models / "encoder") as folder:
         _method(settings).train_encoder(corpus, settings, folder)
@@ -54,7 +56,7 @@ def train_ssa(workspace: Workspace, settings: Settings, *, score_windows: bool =
     With `score_windows`, the second holds the model's answers, at each length, for the recordings that had no label.
     """
     corpus, labelling = _corpus(workspace, settings), Labelling.load(workspace.data / "propagate")
-    best, confidence = labelling.scores["propagation"].argmax(axis=1), labelling.recordings["confidence"].to_numpy()
+    best, confidence = labelling.scores[RESULT].argmax(axis=1), labelling.recordings["confidence"].to_numpy()
     given, groups = corpus.recordings[["label", "group"]].to_numpy().T
     # A recipe without rounds is a supervised one, and its model learns from the given labels alone.
     targets = np.where(confidence >= _TRUSTED, best, -1) if settings.propagate.rounds else given

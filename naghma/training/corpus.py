@@ -1,6 +1,6 @@
 """A catalogue joined with its features: all that training may see. Held-out labels do not get in."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +11,8 @@ from naghma.errors import InputError
 from naghma.features.activity import TALK_SHARE, activity, by_window
 from naghma.features.stored import Features
 from naghma.settings.features import Features as Settings
+
+CROWDED = "a chunk takes one label, so timed labels that lie close together need a lower features.chunk_s"
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,8 @@ class Corpus:
     folder: Path
     labels_speech: bool = False
     """Whether speech is one of the classes. If so it counts as music, and `speech` marks nothing."""
+    timed: dict[int, np.ndarray] = field(default_factory=dict)
+    """For each recording that has timed labels, the class of each slice, or -1."""
 
     def features(self, recording: int) -> Features:
         """Read one recording's features from disk."""
@@ -76,8 +80,9 @@ def build_corpus(catalog: Catalog, skipped: pd.DataFrame, folder: Path, settings
     music = [heard & ~said for heard, said in zip(sounding, speech, strict=True)]
     chunks = cut_chunks(music, settings.chunk_s)
     chunks["label"] = _chunk_labels(labels, music, settings.chunk_s)
-    _check_classes(classes, chunks)
-    return Corpus(classes, recordings, music, speech, chunks, folder, labels_speech)
+    timed = {row: labels[row] for row in np.flatnonzero(recordings["file"].isin(spans["file"])).tolist()}
+    _check_classes(classes, chunks, timed=bool(timed))
+    return Corpus(classes, recordings, music, speech, chunks, folder, labels_speech, timed)
 
 
 def cut_chunks(music: list[np.ndarray], chunk_s: int) -> pd.DataFrame:
@@ -116,15 +121,19 @@ def _slice_labels(
 
 
 def _chunk_labels(labels: list[np.ndarray], music: list[np.ndarray], chunk_s: int) -> np.ndarray:
-    """A chunk takes the label that covers half its music. Each label gets at least the chunk that it covers most."""
+    """A chunk takes the label that covers half its music. A briefer label takes the chunk it covers most, if free."""
     found = []
     for own, mask in zip(labels, music, strict=True):
         seconds = by_window(mask, chunk_s).sum(axis=1)
         chosen = np.full(len(seconds), -1)
-        for label in np.unique(own[mask & (own >= 0)]):
-            covered = by_window(mask & (own == label), chunk_s).sum(axis=1)
-            mostly = (2 * covered >= seconds) & (covered > 0)
-            chosen[(mostly if mostly.any() else covered == covered.max()) & (chosen < 0)] = label
+        covers = {
+            label: by_window(mask & (own == label), chunk_s).sum(axis=1) for label in np.unique(own[mask & (own >= 0)])
+        }
+        for label, covered in covers.items():
+            chosen[(2 * covered >= seconds) & (covered > 0) & (chosen < 0)] = label
+        for label, covered in covers.items():
+            if label not in chosen:
+                chosen[(covered == covered.max()) & (chosen < 0)] = label
         found.append(chosen[seconds > 0])
     return np.concatenate(found)
 
@@ -144,8 +153,9 @@ def _speech_is_a_class(
     return bool((talks > examples / 3).any()) or any(name.lower() == "speech" for name in classes)
 
 
-def _check_classes(classes: list[str], chunks: pd.DataFrame) -> None:
+def _check_classes(classes: list[str], chunks: pd.DataFrame, *, timed: bool) -> None:
     heard = set(chunks["label"].tolist()) - {-1}
     if len(heard) < 2:
         having = f"only '{classes[heard.pop()]}' has one" if heard else "there is none"
-        raise InputError(f"at least two classes need a labelled recording with music in it, and {having}")
+        advice = f"; {CROWDED}" if timed else ""
+        raise InputError(f"at least two classes need a labelled recording with music in it, and {having}{advice}")

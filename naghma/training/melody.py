@@ -4,6 +4,7 @@ A mode unfolds over minutes, so the graph's nodes are whole recordings. Where ti
 recording, the part under each label is one more node, a *passage*, and carries the label in its place.
 """
 
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,7 +15,8 @@ from naghma.errors import InputError
 from naghma.features.melody import BINS, blur
 from naghma.features.pitch import PITCH_RATE
 from naghma.graph.probe import most_certain
-from naghma.graph.spreading import Graph, probe_scores, shares
+from naghma.graph.scores import shares
+from naghma.graph.spreading import Graph, probe_scores
 from naghma.graph.whitening import unit
 from naghma.models.familiarity import Acquaintance
 from naghma.models.melody import Head, MelodyClassifier, in_context
@@ -25,6 +27,8 @@ from naghma.training.discriminant import fit_discriminant
 from naghma.training.folds import FOLDS, out_of_fold
 from naghma.training.melody_encoder import Embedded, embed_corpus, read_melody
 from naghma.training.method import Evidence, Fitted
+
+logger = logging.getLogger(__name__)
 
 _PSEUDO_WEIGHT = 0.3
 _LAST_PSEUDO_SHARE = 0.8
@@ -71,6 +75,7 @@ def propagate(corpus: Corpus, settings: Settings, encoder: Path, folder: Path) -
     embedded = Embedded.load(encoder, settings.train_encoder.melody)
     embedded.save(folder)
     nodes = _nodes(corpus, embedded)
+    _check_melodies(corpus, nodes)
     given, groups = (corpus.recordings[name].to_numpy() for name in ("label", "group"))
 
     def scores_without(hidden: np.ndarray) -> np.ndarray:
@@ -150,9 +155,19 @@ def _nodes(corpus: Corpus, embedded: Embedded) -> _Nodes:
         passage = melody.part(np.isin(melody.frames // PITCH_RATE, seconds))
         found.append((embedded.encoder.embed([passage], embedded.beliefs[row])[0], row, label))
     embeddings, recordings, labels = map(np.array, zip(*found, strict=True))
-    if not (labels >= 0).any():
-        raise InputError("no labelled recording has a melody, so there is no mode to learn")
     return _Nodes(embeddings, recordings, labels, timed, deputies, len(corpus.classes))
+
+
+def _check_melodies(corpus: Corpus, nodes: _Nodes) -> None:
+    """A class whose examples are all noise or drumming would otherwise hand its recordings to the others unnoticed."""
+    learnt = set(nodes.labels.tolist()) - {-1}
+    if not learnt:
+        raise InputError("no labelled recording has a melody, so there is no mode to learn")
+    if lost := sorted(set(corpus.chunks["label"].tolist()) - learnt - {-1}):
+        names = ", ".join(corpus.classes[label] for label in lost)
+        if len(learnt) < 2:
+            raise InputError(f"at least two classes need a labelled recording with a melody, and {names} has none")
+        logger.warning("No labelled melody was heard for these classes, so nothing can get them: %s", names)
 
 
 def _spread(nodes: _Nodes, labels: np.ndarray, settings: Spreading) -> tuple[np.ndarray, np.ndarray]:

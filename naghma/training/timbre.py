@@ -9,7 +9,8 @@ from safetensors.numpy import load_file
 
 from naghma.catalog.records import load_table, save_tables
 from naghma.features.windows import chroma_tonic
-from naghma.graph.probe import most_certain, one_hot
+from naghma.graph.probe import most_certain
+from naghma.graph.scores import best_classes, one_hot
 from naghma.graph.spreading import probe_scores
 from naghma.graph.whitening import unit
 from naghma.models.networks import Network
@@ -79,8 +80,7 @@ def propagate(corpus: Corpus, settings: Settings, encoder: Path, folder: Path) -
         "supervised": nodes.steady(heard["supervised"]),
         "probe": nodes.steady(probe_scores(unlearned, nodes.labels, nodes.owners, classes)),
     }
-    result = chunk_scores["propagation"]
-    best = np.where(result.any(axis=1), result.argmax(axis=1), -1)
+    best = best_classes(chunk_scores["propagation"])
     np.save(folder / _BEST, best)
     votes = {"majority_vote": one_hot(best, classes)}
     views = free.views | {"joint": unlearned, "graph": vectors}

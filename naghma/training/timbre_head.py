@@ -4,7 +4,8 @@ import numpy as np
 from scipy.linalg import solve
 
 from naghma.catalog.splits import group_folds
-from naghma.graph.probe import label_weights, one_hot
+from naghma.graph.probe import label_weights
+from naghma.graph.scores import one_hot
 from naghma.graph.whitening import unit
 from naghma.models.familiarity import Acquaintance
 from naghma.models.networks import Network
@@ -40,6 +41,9 @@ def fit_timbre_classifier(
         unseen = np.zeros((len(labels), len(networks), len(corpus.classes)), np.float32)
         if known.any():
             unseen[known] = np.stack([network.hear(sample.windows.frames[known])[1] for network in networks], axis=1)
+    # SSA and the calibration take a recording's windows to be of its one class, which timed labels may not all be.
+    given = corpus.recordings["label"].to_numpy()[sample.recording_of]
+    known = known & ((given < 0) | (labels == given))
     rows, starts = np.unique(sample.recording_of[known], return_index=True)
     out_of_fold = dict(zip(rows.tolist(), np.split(unseen[known], starts[1:]), strict=False))
     return Fitted(TimbreClassifier(settings, networks, free, head, acquaintance), out_of_fold)

@@ -6,6 +6,7 @@ import pytest
 
 import naghma
 from naghma.features import decode
+from naghma.steps import training
 from naghma.training import label_free
 from tests.commands.runs import OPTIONS, TABLES, TINY, contents, make_table, read
 from tests.features.sounds import KINDS, play, write
@@ -110,4 +111,28 @@ def test_a_timed_label_past_the_end_is_refused(plain, tmp_path):
     rows = ["bell-0.wav,bell,0,2", "drum-0.wav,drum,90,95"]
     labels = make_table(tmp_path / "timed.csv", rows, "file,label,start_s,end_s")
     with pytest.raises(naghma.NaghmaError, match=r"drum-0.wav lasts 3.0 s, but its label 'drum' starts at 90 s"):
+        naghma.label(plain.archive, labels, out=tmp_path / "out", settings=TINY)
+
+
+def test_timed_labels_stand_to_the_second_and_the_rest_has_a_confidence(tmp_path, monkeypatch):
+    stacked, fit_ssa = {}, training.fit_ssa
+    monkeypatch.setattr(
+        training, "fit_ssa", lambda own, *rest, **more: stacked.update(own) or fit_ssa(own, *rest, **more)
+    )
+    for number in range(2):
+        write(tmp_path / "archive" / f"{number}.wav", np.concatenate([play(kind, 15, number) for kind in KINDS]))
+    spans = ["bell,0,10", "drum,15,20", "bell,20,21", "drum,21,24"]
+    rows = [f"{number}.wav,{span}" for number in range(2) for span in spans]
+    labels = make_table(tmp_path / "timed.csv", rows, "file,label,start_s,end_s")
+    naghma.label(tmp_path / "archive", labels, out=tmp_path / "out", settings=TINY)
+    timeline = read(tmp_path / "out", "segments").loc["0.wav"]
+    assert [20, 21, "bell", 1] in timeline.to_numpy().tolist()
+    assert 0.4 < timeline["confidence"].iat[-1] < 1
+    # Each recording stands for its leading class, so SSA and the calibration get its ten seconds of that alone.
+    assert {row: len(windows) for row, windows in stacked.items()} == {0: 10, 1: 10}
+
+
+def test_timed_labels_that_share_a_chunk_are_told_how_to_fit(plain, tmp_path):
+    labels = make_table(tmp_path / "timed.csv", ["bell-0.wav,a,0,1", "bell-0.wav,b,1,3"], "file,label,start_s,end_s")
+    with pytest.raises(naghma.NaghmaError, match=r"only 'b' has one; .* need a lower features.chunk_s"):
         naghma.label(plain.archive, labels, out=tmp_path / "out", settings=TINY)

@@ -166,12 +166,20 @@ def test_what_is_not_music_is_not_heard(tmp_path, evidence):
 def test_tiny_archives_and_unvoiced_recordings_have_defined_results(tmp_path):
     tracks = [TRACKS[0], np.zeros(500, np.float32), np.array([220], np.float32)]
     for count in (1, 3):
-        corpus = corpus_of(tmp_path / str(count), tracks[:count], np.array([1, 0, -1][:count]), NO_TONICS[:count])
+        corpus = corpus_of(tmp_path / str(count), tracks[:count], np.array([1, 1, -1][:count]), NO_TONICS[:count])
         evidence = run(corpus)
         assert evidence.scores["propagation"].tolist() == [[0, 1, 0, 0], [0, 0, 0, 0], [0, 1, 0, 0]][:count]
         assert np.isnan(evidence.tonic_hz).tolist() == [False, True, False][:count]
         assert not evidence.out_of_fold.any()
         assert not melody.fit_classifier(corpus, SETTINGS, corpus.folder, corpus.recordings["label"].values).out_of_fold
+
+
+def test_a_class_with_no_melody_is_named(tmp_path, caplog):
+    tracks = [TRACKS[0], np.zeros(500, np.float32), TRACKS[16]]
+    with pytest.raises(InputError, match=f"two classes need a labelled recording with a melody, and {CLASSES[1]} has"):
+        run(corpus_of(tmp_path / "a", tracks, [0, 1, -1], NO_TONICS[:3]))
+    run(corpus_of(tmp_path / "b", tracks, [0, 1, 2], NO_TONICS[:3]))
+    assert f"so nothing can get them: {CLASSES[1]}" in caplog.text
 
 
 @pytest.mark.parametrize(("voiced", "message"), [(0, "no recording has a melody"), (220, "no labelled recording")])
