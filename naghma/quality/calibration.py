@@ -25,7 +25,8 @@ def calibrate(margins: np.ndarray, right: np.ndarray, weights: np.ndarray | floa
 
 def softened(scores: np.ndarray, confidence: np.ndarray) -> np.ndarray:
     """(rows, classes) `scores`, each row flattened, in the same order, until its best is at most its `confidence`."""
-    logs = np.log(scores.astype(float) + 1e-30)
+    # A class with no evidence stays at zero.
+    logs = np.where(scores > 0, np.log(scores.astype(float) + 1e-30), -1e6)
     low, high = np.full((len(scores), 1), 0.01), np.ones((len(scores), 1))
     for _ in range(16):
         power = (low + high) / 2

@@ -13,6 +13,7 @@ from naghma.errors import InputError
 from naghma.features.description import PART_WEIGHTS, phrases
 from naghma.features.melody import BINS, Melody
 from naghma.graph.whitening import unit
+from naghma.features.pitch import PITCH_RATE
 from naghma.models.melody import MelodyEncoder, expected_description
 from naghma.models.tensors import save_tensors
 from naghma.models.tonic import Clues, TonicFinder, likeliest_hz
@@ -25,6 +26,7 @@ logger = logging.getLogger(__name__)
 
 # The axes come from at most this many recordings.
 _SAMPLE = 2000
+_FEWEST_DESCRIBED, _SHORTEST_PASSAGE_S = 128, 25
 _NAMED = 10
 _FILE = "melody.safetensors"
 
@@ -75,7 +77,8 @@ def embed_corpus(corpus: Corpus, settings: MelodySettings, rng: np.random.Genera
         rng.permutation(phrases(melody.above(int(belief.argmax())), settings.phrase_s), axis=1)[:, :each]
         for melody, belief in melodies(rng.permutation(sample)[: settings.phrases], "Sampling phrases")
     ]
-    encoder = _fit_axes(melodies(sample, "Describing melodies"), np.concatenate(drawn, axis=1), finder, settings)
+    described = _with_passages(melodies(sample, "Describing melodies"), most=_FEWEST_DESCRIBED // len(sample))
+    encoder = _fit_axes(described, np.concatenate(drawn, axis=1), finder, settings)
 
     tonic_hz, histograms = np.full(count, np.nan), np.zeros((count, BINS), np.float32)
     recordings, chunks = (np.zeros((n, encoder.axes.shape[1]), np.float32) for n in (count, len(corpus.chunks)))
@@ -115,6 +118,14 @@ def _find_tonics(
             ", ".join(doubted[:_NAMED]) + (" and more" if len(doubted) > _NAMED else ""),
         )
     return voiced, finder, beliefs
+
+
+def _with_passages(melodies: Iterable[tuple[Melody, np.ndarray]], *, most: int) -> Iterable[tuple[Melody, np.ndarray]]:
+    """Each melody, and up to `most` passages of it. A few long broadcasts alone would span too few axes."""
+    for melody, belief in melodies:
+        yield melody, belief
+        if (count := min(most, len(melody) // (_SHORTEST_PASSAGE_S * PITCH_RATE))) > 1:
+            yield from ((melody.part(part), belief) for part in np.array_split(np.arange(len(melody)), count))
 
 
 def _fit_axes(

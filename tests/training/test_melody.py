@@ -154,6 +154,14 @@ def test_timed_labels_teach_only_their_own_passages(tmp_path):
     assert evidence.chunk_scores["propagation"][-8:].argmax(axis=1).tolist() == [0, 0, 2, 2, 2, 2, 3, 3]
 
 
+def test_one_long_broadcast_is_labelled_from_a_passage_of_each_mode(tmp_path):
+    order = np.array([0, 1, 2, 3, 2, 0, 3, 1])
+    broadcast = np.concatenate([tune(label, 200, seconds=90, seed=seed) for seed, label in enumerate(order)])
+    corpus, truth = corpus_of(tmp_path / "a", [broadcast], [0], [200]), order.repeat(3)
+    corpus.chunks["label"] = np.where(np.arange(24) < 12, truth, -1)
+    assert run(corpus).chunk_scores["propagation"].argmax(axis=1).tolist() == truth.tolist()
+
+
 def test_what_is_not_music_is_not_heard(tmp_path, evidence):
     announced = [np.concatenate([tune(3, 150, seconds=30), track]) for track in TRACKS]
     corpus = corpus_of(tmp_path / "a", announced)

@@ -117,7 +117,9 @@ function neighbourCard(neighbour, place) {
 
 function drawItem(item) {
   byId("place").textContent = `${number(view.position + 1)} of ${number(view.queues[view.queue].total)}`;
-  byId("file").textContent = item.file + (item.pitch_track ? " (a pitch track, played as a tone)" : "");
+  // Each part of the path stands apart, or a Persian folder's name would reorder what follows it.
+  const path = item.file.split("/").flatMap((part) => ["/", named(part)]).slice(1);
+  byId("file").replaceChildren(...path, item.pitch_track ? " (a pitch track, played as a tone)" : "");
   byId("question").replaceChildren(...question(item));
   byId("reason").textContent = explanation(item);
   const verb = item.label === item.confirm ? "Keep " : "Yes, ";
