@@ -67,7 +67,9 @@ def _searches(vectors: np.ndarray) -> None:
 
     ours, found = timed(lambda: neighbours.nearest(vectors, K, owners=np.arange(len(vectors)), own_edges=K).indices)
     row("the neighbour search alone", f"{ours:.2f} s, recall {recall(found):.2f}")
-    index = faiss.index_factory(DIMENSIONS, f"IVF{len(vectors) // 200},Flat", faiss.METRIC_INNER_PRODUCT)
+    index = faiss.IndexIVFFlat(
+        faiss.IndexFlatIP(DIMENSIONS), DIMENSIONS, len(vectors) // 200, faiss.METRIC_INNER_PRODUCT
+    )
     index.cp.niter, index.cp.max_points_per_centroid = 5, 40
     building, _ = timed(lambda: (index.train(vectors), index.add(vectors)))
     while recall(index.search(vectors[:_QUERIES], K + 1)[1]) < recall(found) - 0.01:
