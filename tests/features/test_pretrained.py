@@ -6,8 +6,11 @@ import transformers
 from naghma.errors import DownloadError, NaghmaError
 from naghma.features import pretrained
 from naghma.features.pretrained import PretrainedView
+from naghma.features.shelf import shelf, stock
+from naghma.features.stored import Features
+from naghma.settings.features import Features as Settings
 from tests.features.encoders import tiny_wav2vec2, tiny_whisper
-from tests.features.sounds import RATE, play
+from tests.features.sounds import RATE, play, write
 
 SLICES = np.stack([play("reed", 1, seed) for seed in range(2)])
 WHOLE = np.full(2, RATE)
@@ -60,3 +63,14 @@ def test_a_model_that_does_not_hear_is_refused(tmp_path):
     transformers.BertModel(transformers.BertConfig(**sizes)).save_pretrained(tmp_path)
     with pytest.raises(NaghmaError, match=r"features\.pretrained"):
         PretrainedView(str(tmp_path), 2)
+
+
+def test_a_folder_whose_weights_were_replaced_is_heard_again(tmp_path):
+    settings, model = Settings(pretrained=str(tmp_path / "model"), speech="off"), tiny_whisper()
+    paths, views = {"key": write(tmp_path / "reed.wav", SLICES[0])}, []
+    for _ in range(2):
+        model.encoder.conv1.bias.data += 1
+        model.save_pretrained(settings.pretrained)
+        stock(paths, settings)
+        views.append(Features.load(shelf(settings), "key").pretrained)
+    assert not np.array_equal(*views)
