@@ -17,7 +17,7 @@ from naghma.errors import AudioError
 logger = logging.getLogger(__name__)
 
 # Python's cost is by the frame, so codec frames of about 25 ms are gathered into large ones.
-_LARGE_FRAME = 1 << 17
+_LARGE_FRAME = 1 << 15
 # A stream is labelled as it arrives, so there FFmpeg may neither read ahead nor gather much.
 _LIVE_FRAME = 1 << 10
 _LIVE_OPTIONS = {"probesize": "4096", "analyzeduration": "1", "max_size": "4096"}

@@ -10,6 +10,8 @@ DB_PER_STEP = 0.5
 FLOOR_DB = -90.0
 """What byte 0 stands for: the noise of 16-bit audio. Byte 255 is about what a full-scale tone gives."""
 LOWEST_HZ = 25.0
+# So many spectra fit in the processor's cache.
+_CACHED_FRAMES = 128
 
 
 @cache
@@ -18,9 +20,14 @@ def filter_bank(rate: int, fft: int, mels: int, lowest_hz: float = LOWEST_HZ) ->
     return melscale_fbanks(fft // 2 + 1, lowest_hz, rate / 2, mels, rate, norm="slaney", mel_scale="slaney")
 
 
+@cache
+def _hann(size: int) -> torch.Tensor:
+    return torch.hann_window(size)
+
+
 def power_spectra(frames: torch.Tensor) -> torch.Tensor:
     """From (..., fft) samples to (..., fft // 2 + 1) power under a Hann window."""
-    parts = torch.view_as_real(torch.fft.rfft(frames * torch.hann_window(frames.shape[-1]))).square_()
+    parts = torch.view_as_real(torch.fft.rfft(frames * _hann(frames.shape[-1]))).square_()
     return parts[..., 0] + parts[..., 1]
 
 
@@ -38,6 +45,7 @@ class MelStream:
         self._held = held[count * self._hop :]
         if not count:
             return np.empty((0, self._bank.shape[1]), np.uint8)
-        power = power_spectra(torch.from_numpy(held).unfold(0, self._fft, self._hop)) @ self._bank
+        frames = torch.from_numpy(held).unfold(0, self._fft, self._hop)
+        power = torch.cat([power_spectra(part) @ self._bank for part in frames.split(_CACHED_FRAMES)])
         steps = power.clamp_(min=1e-20).log10_().mul_(10 / DB_PER_STEP).sub_(FLOOR_DB / DB_PER_STEP)
         return steps.round_().clamp_(0, 255).to(torch.uint8).numpy()

@@ -50,11 +50,13 @@ class Graph:
         first, gain = probe(self.vectors, labels, self.owners, classes), share * PROBE_GAIN
         prior = class_prior(softmax(absent + PROBE_GAIN / 2 * first, axis=1))
         evidence = absent + (1 - share) / 2 * np.log(shares(diffused * prior) + _LEAST_DIFFUSED)
+        # With a million nodes, each of these arrays takes hundreds of megabytes.
+        del diffused
         scores = softmax(evidence + gain * first, axis=1)
         for done in range(1, self.settings.refits + 1):
             pseudo = most_certain(scores, labels, _LAST_REFIT_SHARE * done / self.settings.refits)
-            fitted = _ANCHOR * first + (1 - _ANCHOR) * refit(self.vectors, labels, pseudo, self.owners, classes)
-            scores = held_to(prior, softmax(evidence + gain * fitted, axis=1))
+            scores = _ANCHOR * first + (1 - _ANCHOR) * refit(self.vectors, labels, pseudo, self.owners, classes)
+            scores = held_to(prior, softmax(evidence + gain * scores, axis=1))
         return scores
 
     def diffused(self, labels: np.ndarray, classes: int) -> np.ndarray:
