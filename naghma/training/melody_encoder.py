@@ -12,8 +12,8 @@ from scipy.linalg import eigh
 from naghma.errors import InputError
 from naghma.features.description import PART_WEIGHTS, phrases
 from naghma.features.melody import BINS, Melody
-from naghma.graph.whitening import unit
 from naghma.features.pitch import PITCH_RATE
+from naghma.graph.whitening import unit
 from naghma.models.melody import MelodyEncoder, expected_description
 from naghma.models.tensors import save_tensors
 from naghma.models.tonic import Clues, TonicFinder, likeliest_hz

@@ -47,7 +47,17 @@ def out(tmp_path):
     segments = pd.DataFrame(SEGMENTS, columns=["file", "start_s", "end_s", "label", "confidence"])
     (workspace.data / "propagate").mkdir()
     labelling = Labelling(
-        CLASSES, pd.DataFrame(recordings), pd.DataFrame(), segments, pd.DataFrame(), {}, {}, {}, {}, {}
+        CLASSES,
+        pd.DataFrame(recordings),
+        pd.DataFrame(),
+        segments,
+        pd.DataFrame(),
+        {},
+        {},
+        {},
+        {},
+        np.zeros((4, 2)),
+        {},
     )
     labelling.save(workspace.data / "propagate")
     workspace.mark("instrument")
