@@ -32,10 +32,9 @@ def log_run(
     """
     # Read when MLflow is imported.
     os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+    from mlflow import MlflowClient
     from mlflow.entities import Metric, Param
     from mlflow.utils.git_utils import get_git_commit
-
-    from mlflow import MlflowClient
 
     home, server = root / "mlflow", os.environ.get("MLFLOW_TRACKING_URI")
     # Two first runs would race to create the tables, and then the experiment.
