@@ -61,10 +61,12 @@ def scan(archive: Path, *, pitch_tracks: bool) -> list[Recording]:
     if unknown:
         kinds = ", ".join(f"{suffix} ({count})" for suffix, count in unknown.most_common(8))
         logger.info("Files of kinds that are not read as recordings were passed over: %s", kinds)
-    heard = {recording.path.with_suffix("") for recording in found if recording.path.suffix.lower() != PITCH_TRACK}
-    return _named_apart(
-        [one for one in found if one.path.suffix.lower() != PITCH_TRACK or one.path.with_suffix("") not in heard]
-    )
+    heard = {recording.path.with_suffix("") for recording in found if not is_pitch_track(recording.path)}
+    return _named_apart([one for one in found if not is_pitch_track(one.path) or one.path.with_suffix("") not in heard])
+
+
+def is_pitch_track(path: Path) -> bool:
+    return path.suffix.lower() == PITCH_TRACK
 
 
 def is_output(folder: Path) -> bool:

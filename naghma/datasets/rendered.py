@@ -4,16 +4,14 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from naghma.catalog.records import LISTING, load_table, save_tables, with_columns
+from naghma.catalog.records import load_table, save_tables
 from naghma.datasets.dataset import Contents, Dataset, Request
-from naghma.store import content_key, made_once, store_folder, value_key
-
-_DEMO = Path(__file__).with_name("demo")
+from naghma.store import code_key, made_once, store_folder, value_key
 
 
 def read(name: str, request: Request) -> Contents:
     seed, per_class = request.source.seed, request.source.per_class
-    recipe = [content_key(path) for path in sorted(_DEMO.rglob("*")) if path.suffix in (".py", ".flac")]
+    recipe = code_key("datasets/demo/*.py", "datasets/demo/sounds/*.flac")
     folder = store_folder("demos") / value_key(name, seed, per_class, recipe)
     made_once(folder, partial(_render, name, seed=seed, per_class=per_class))
     listing = load_table(folder, "listing")
@@ -25,7 +23,7 @@ def _render(name: str, folder: Path, *, seed: int, per_class: int) -> None:
     from naghma.datasets.demo import instruments, modes
 
     render = {"instruments": instruments.render, "modes": modes.render}[name]
-    save_tables(folder, {"listing": with_columns(render(folder, seed=seed, per_class=per_class), LISTING)})
+    save_tables(folder, {"listing": render(folder, seed=seed, per_class=per_class)})
 
 
 INSTRUMENTS = Dataset(

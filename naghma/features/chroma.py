@@ -4,6 +4,8 @@ A chromagram is a (frames, 12) float32 array with `CHROMA_RATE` frames a second.
 greatest value is 1 unless it is silent.
 """
 
+from functools import cache
+
 import numpy as np
 
 from naghma.features.pitch import PITCH_RATE, SAMPLE_RATE, spectrogram
@@ -49,10 +51,15 @@ def _semitones(hz: np.ndarray) -> np.ndarray:
 
 def _fold(power: np.ndarray, size: int) -> np.ndarray:
     """Gather the lowest bins of a `size`-point transform, (frames, bins), into pitch classes."""
+    return _scale(power @ _filter_bank(size)[:, : power.shape[1]].T)
+
+
+@cache
+def _filter_bank(size: int) -> np.ndarray:
     # Importing librosa's filters takes a second, which only this recipe should pay.
     from librosa.filters import chroma as filter_bank
 
-    return _scale(power @ filter_bank(sr=SAMPLE_RATE, n_fft=size)[:, : power.shape[1]].T)
+    return filter_bank(sr=SAMPLE_RATE, n_fft=size)
 
 
 def _scale(energy: np.ndarray) -> np.ndarray:

@@ -11,17 +11,16 @@ from typing import BinaryIO
 import numpy as np
 import soxr
 
-from naghma.catalog.scan import PITCH_TRACK
+from naghma.catalog.scan import is_pitch_track
 from naghma.errors import AudioError
 from naghma.features import chroma, decode, pitch, speech, tonic
 from naghma.features.mel import MelStream
 from naghma.features.panns import panns_speech_scores
 from naghma.features.pretrained import pretrained_view
-from naghma.features.stored import SILENT_DB, Features
+from naghma.features.stored import LONGEST_S, SILENT_DB, Features
 from naghma.settings.features import Features as Settings
 
 BLOCK_S = 30
-LONGEST_S = 48 * 3600
 _RATE = 16_000
 """What every listener but the mel spectrogram takes."""
 # After a recording's first block, the pretrained view hears only the loudest of each five slices.
@@ -41,7 +40,7 @@ def frame_rate(settings: Settings) -> float:
 
 def extract(path: Path, settings: Settings, frames: BinaryIO) -> Features:
     """The features of a sound file, a pitch track or a spectrogram. Frames go to `frames`, not into the result."""
-    if path.suffix.lower() == PITCH_TRACK:
+    if is_pitch_track(path):
         return _from_pitch_track(path, settings, frames)
     if path.suffix.lower() == ".npy":
         return _from_spectrogram(path, settings, frames)

@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from naghma.catalog.scan import PITCH_TRACK
+from naghma.catalog.scan import is_pitch_track
 from naghma.features import decode
 from naghma.features.activity import BELOW_PEAK_DB
 from naghma.features.extract import extract_samples, from_pitch, sample_rate
@@ -51,7 +51,7 @@ def live_features(source: Path | BinaryIO, settings: Settings, *, window_s: int,
 
 def _stretches(source: Path | BinaryIO, settings: Settings, length_s: int) -> Iterator[Features]:
     """For each second, the features of up to `length_s` that end with it."""
-    if isinstance(source, Path) and source.suffix.lower() == PITCH_TRACK and settings.kind == "pitch":
+    if isinstance(source, Path) and is_pitch_track(source) and settings.kind == "pitch":
         yield from map(from_pitch, decode.blocks([read_pitch_track(source)], PITCH_RATE))
         return
     rate = sample_rate(settings)

@@ -16,6 +16,7 @@ from scipy import fft
 from scipy.ndimage import binary_opening
 
 from naghma.errors import AudioError
+from naghma.features.stored import LONGEST_S
 
 SAMPLE_RATE = 16000
 PITCH_RATE = 50
@@ -40,7 +41,6 @@ _VOICED_OVER_DRONE = 0.3
 _VOICED_LEVELS = (0.01, 0.15)
 _SHORTEST_FRAMES = 3
 
-_LONGEST_S = 48 * 3600
 _SEPARATORS = bytes.maketrans(b",;", b"  ")
 _HEADING = re.compile(rb"\A(?:\xef\xbb\xbf)?(?:[ \t\"]*[A-Za-z][^\n]*\n)?")
 
@@ -91,7 +91,7 @@ def read_pitch_track(path: Path) -> np.ndarray:
     if not (hops >= 0).all():
         raise AudioError(f"the pitch track's time is missing or goes backwards at row {np.argmin(hops >= 0) + 1}")
     hop = np.median(hops[1:])
-    if not 0 < hop < 1 or seconds[-1] > _LONGEST_S:
+    if not 0 < hop < 1 or seconds[-1] > LONGEST_S:
         raise AudioError("the pitch track's first column is not seconds, with several rows a second")
 
     grid = np.arange(int(seconds[-1] * PITCH_RATE) + 1) / PITCH_RATE

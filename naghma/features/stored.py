@@ -12,6 +12,8 @@ from safetensors.numpy import load_file, save
 
 from naghma.store import atomic_file
 
+LONGEST_S = 48 * 3600
+"""The longest recording that is read."""
 SILENT_DB = -85.0
 """A slice at or below this level is silence, whatever else the recording holds."""
 

@@ -62,7 +62,10 @@ class Model:
 
     def judge(self, features: Features, music: np.ndarray) -> Opinion:
         heard = self.classifier.hear(features, music)
-        windows = heard.windows[heard.windows.any(axis=(1, 2))]
+        return self.opinion(heard, heard.windows[heard.windows.any(axis=(1, 2))])
+
+    def opinion(self, heard: Heard, windows: np.ndarray) -> Opinion:
+        """The classifier's verdict on the whole if it has one, or else that of the given `windows` of music."""
         scores = self.aggregator(windows) if heard.whole is None else heard.whole
         return Opinion(heard, scores, float(self.confidence(scores[None], heard.familiarity)[0]))
 

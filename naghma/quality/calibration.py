@@ -8,7 +8,7 @@ from scipy.special import expit, log_expit, softmax
 _PRIOR, _PRIOR_SPREAD = np.array([0.5, -0.5]), np.array([0.25, 1.0])
 
 
-def calibrate(margins: np.ndarray, right: np.ndarray, weights: np.ndarray | float = 1.0) -> np.ndarray:
+def calibrate(margins: np.ndarray, right: np.ndarray) -> np.ndarray:
     """The slope and intercept of a logistic curve through (answers,) `right`, which may be chances.
 
     A prior holds the curve in place when the answers are few, or all right.
@@ -17,8 +17,8 @@ def calibrate(margins: np.ndarray, right: np.ndarray, weights: np.ndarray | floa
 
     def cost(line: np.ndarray) -> tuple[float, np.ndarray]:
         odds, away = inputs @ line, (line - _PRIOR) / _PRIOR_SPREAD
-        misfit = -np.sum(weights * (right * log_expit(odds) + (1 - right) * log_expit(-odds)))
-        return misfit + away @ away / 2, (weights * (expit(odds) - right)) @ inputs + away / _PRIOR_SPREAD
+        misfit = -np.sum(right * log_expit(odds) + (1 - right) * log_expit(-odds))
+        return misfit + away @ away / 2, (expit(odds) - right) @ inputs + away / _PRIOR_SPREAD
 
     return minimize(cost, _PRIOR, jac=True, bounds=[(0.01, None), (None, None)]).x
 

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.image import imsave
 from scipy.ndimage import uniform_filter1d
 
-from naghma.catalog.scan import PITCH_TRACK
+from naghma.catalog.scan import is_pitch_track
 from naghma.errors import AudioError
 from naghma.features.decode import excerpt
 from naghma.features.pitch import PITCH_RATE, read_pitch_track, spectrogram
@@ -18,10 +18,6 @@ RATE = 32_000
 EXCERPT_S = 30
 
 _WIDTH, _HEIGHT = 1200, 320
-
-
-def is_pitch_track(path: Path) -> bool:
-    return path.suffix.lower() == PITCH_TRACK
 
 
 def band_hz(path: Path) -> tuple[int, int]:

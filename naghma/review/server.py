@@ -18,6 +18,7 @@ from pydantic import BaseModel, Field, ValidationError
 from werkzeug.exceptions import HTTPException
 from werkzeug.serving import BaseWSGIServer, WSGIRequestHandler, make_server
 
+from naghma.catalog.label_rows import MAX_LABEL_LENGTH
 from naghma.errors import InputError, NaghmaError
 from naghma.review import media
 from naghma.review.session import Session
@@ -42,7 +43,7 @@ class _Place(BaseModel):
 class _Decision(_Place):
     position: int
     seen: str
-    label: str | None = Field(max_length=200)
+    label: str | None = Field(max_length=MAX_LABEL_LENGTH)
     note: str = Field("", max_length=2000)
 
 

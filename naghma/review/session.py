@@ -13,13 +13,14 @@ import pandas as pd
 from naghma.catalog.cells import tidy
 from naghma.catalog.corrections import EXCLUDED
 from naghma.catalog.records import Catalog
+from naghma.catalog.scan import is_pitch_track
 from naghma.catalog.splits import shuffled
 from naghma.errors import InputError
 from naghma.quality.audit import Audit
 from naghma.quality.kernel import label_free
-from naghma.quality.labelling import Labelling
+from naghma.quality.labelling import RESULT, Labelling
 from naghma.review.decisions import Decisions
-from naghma.review.media import EXCERPT_S, band_hz, is_pitch_track
+from naghma.review.media import EXCERPT_S, band_hz
 from naghma.steps.workspace import Workspace
 
 _LISTED = 12
@@ -149,7 +150,7 @@ class Session:
         nearest = others[np.argsort(-likeness[others])]
         by_likeness = pd.unique(labels[nearest]).tolist()
 
-        scores = self._labelling.scores["propagation"][row]
+        scores = self._labelling.scores[RESULT][row]
         by_score = [self._labelling.classes[column] for column in np.argsort(-scores) if scores[column] > 0.01]
         ranked = [entry["guess"], *([] if self._given[row] else by_score), *by_likeness, *self._classes()]
         current = entry["label"].removesuffix(EXCLUDED) or entry["guess"]

@@ -11,7 +11,7 @@ from naghma.features.stored import Features
 from naghma.quality import copies, queue, suspects
 from naghma.quality.audit import Audit
 from naghma.quality.kernel import label_free
-from naghma.quality.labelling import Labelling
+from naghma.quality.labelling import RESULT, Labelling
 from naghma.quality.spelling import find_spellings
 from naghma.settings.audit import Audit as AuditSettings
 from naghma.steps.workspace import Workspace
@@ -71,7 +71,7 @@ def _queue(
     repeated = (labelled_first["copies"].duplicated() & (labelled_first["copies"] > 0)).sort_index().to_numpy()
     rows = np.flatnonzero(music & ~repeated & (recordings["split"] != "test"))
     labels = pd.factorize(recordings["label"].mask(recordings["label"] == ""))[0]
-    scores, view = labelling.scores["propagation"], labelling.views["graph"]
+    scores, view = labelling.scores[RESULT], labelling.views["graph"]
     picks = rows[queue.propose(view[rows], labels[rows], scores[rows], count=count, rng=rng)]
     novel = labelling.recordings["novel"].to_numpy() > 0
     reasons = [queue.reason(scores[row], labelling.classes, novel=novel[row]) for row in picks]

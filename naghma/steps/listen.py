@@ -43,9 +43,8 @@ def listen(model: Place, source: Place | BinaryIO) -> Iterator[Moment]:
                 yield Moment(start_s, "", 0.0, SPEECH if now.spoken else "none")
                 continue
             recent.append(heard.windows[-1])
-            scores = loaded.aggregator(np.array(recent)) if heard.whole is None else heard.whole
-            confidence = float(loaded.confidence(scores[None], heard.familiarity)[0])
-            status = "sure" if confidence >= settings.propagate.sure else "unsure"
-            yield Moment(start_s, loaded.classes[scores.argmax()], confidence, status)
+            opinion = loaded.opinion(heard, np.array(recent))
+            status = "sure" if opinion.confidence >= settings.propagate.sure else "unsure"
+            yield Moment(start_s, loaded.classes[opinion.scores.argmax()], opinion.confidence, status)
     except AudioError as error:
         raise AudioError(f"{source if isinstance(source, Path) else 'the stream'}: {error}") from error

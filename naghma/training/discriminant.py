@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
+from naghma.graph.scores import one_hot
 from naghma.models.melody import UNSEEN, Head
 
 # Before any example is seen, a class is taken to be round, with this variance and the weight of this many examples.
@@ -25,7 +26,7 @@ def fit_discriminant(embeddings: np.ndarray, labels: np.ndarray, weights: np.nda
     """Fit to the rows whose label is not -1. Classes are taken to be equally likely."""
     known = labels >= 0
     embeddings, labels, weights = embeddings[known], labels[known], weights[known, None].astype(np.float32)
-    members = (labels[:, None] == np.arange(n_classes)) * weights
+    members = one_hot(labels, n_classes) * weights
     sizes = members.sum(axis=0)
     means = members.T @ embeddings / np.maximum(sizes, 1e-12)[:, None]
 

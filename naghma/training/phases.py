@@ -1,6 +1,7 @@
 """What a network is trained on in each phase: no labels, the given labels, and pseudo-labels."""
 
 from collections.abc import Callable
+from functools import partial
 from math import ceil
 
 import numpy as np
@@ -51,9 +52,7 @@ def pretrain(network: Network, sample: Sample, neighbours: np.ndarray, settings:
         swapped = (similar >= 0) & (rng.random(own.batch) < _NEIGHBOUR_SHARE)
         second[swapped] = rng.integers(bounds[similar[swapped]], bounds[similar[swapped] + 1])
         inputs = augment(np.concatenate([first, second]), rng)
-        with fast_precision():
-            projections = network.projection(network.encoder(inputs))
-        return losses.contrastive(projections, _twice(sample.chunk_of[first]), temperature=own.temperature)
+        return _contrast(network, inputs, _twice(sample.chunk_of[first]), temperature=own.temperature)
 
     steps = min(own.pretrain_steps, ceil(_MOST_PRETRAINING_EPOCHS * len(clock) / own.batch))
     epochs = ceil(steps / 100)
@@ -78,11 +77,6 @@ def supervise(
     augment, balanced = Augmenter(sample.windows.frames, settings), _across_classes(labels, sample)
     steps = own.epoch_steps or max(ceil((labels >= 0).sum() / own.batch), _FEWEST_EPOCH_STEPS)
     steps = min(steps, max(own.most_steps // own.epochs, 1)) if own.most_steps else steps
-
-    def contrast(inputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
-        with fast_precision():
-            projections = network.projection(network.encoder(inputs))
-        return losses.contrastive(projections, targets, temperature=own.temperature)
 
     def classify(inputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
         with fast_precision():
@@ -109,7 +103,7 @@ def supervise(
         trainer.run(f"{phase}{name}", network, loss, epochs=own.epochs, steps=steps, watched=watched, frozen=frozen)
 
     if own.loss == "contrastive":
-        run("contrastive training", contrast, copies=2, frozen=False)
+        run("contrastive training", partial(_contrast, network, temperature=own.temperature), copies=2, frozen=False)
     run("classifier", classify, copies=1, frozen=own.loss == "contrastive" and not own.fine_tune)
 
 
@@ -151,6 +145,12 @@ def train_round(
     one_pass = ceil(len(given) / (own.batch - fixed))
     steps = min(settings.propagate.round_steps, 10 * one_pass) or one_pass
     trainer.run("pseudo-label rounds", network, loss, epochs=1, steps=steps)
+
+
+def _contrast(network: Network, inputs: torch.Tensor, targets: torch.Tensor, *, temperature: float) -> torch.Tensor:
+    with fast_precision():
+        projections = network.projection(network.encoder(inputs))
+    return losses.contrastive(projections, targets, temperature=temperature)
 
 
 def _across_recordings(sample: Sample) -> Lottery:

@@ -7,7 +7,7 @@ import pandas as pd
 import soundfile
 from scipy import fft, signal
 
-from naghma.catalog.records import LISTING, with_columns
+from naghma.datasets.dataset import listing_of
 from naghma.datasets.demo.bank import RATE
 from naghma.store import value_key
 
@@ -52,8 +52,7 @@ def save(folder: Path, name: str, samples: np.ndarray) -> None:
 
 def listing(rows: list[dict[str, object]]) -> pd.DataFrame:
     """A listing in the order of the file names, with `path` relative to the rendered folder."""
-    table = pd.DataFrame(rows).sort_values("file")
-    return with_columns(table.assign(path=table["file"]), LISTING)
+    return listing_of(row | {"path": row["file"]} for row in rows)
 
 
 def _room(rng: np.random.Generator) -> np.ndarray:
