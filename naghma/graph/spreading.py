@@ -23,6 +23,7 @@ _ANCHOR = 0.3
 # A probe's errors alone make even classes look this uneven (a coefficient of variation), and uneven ones more even.
 _CHANCE_UNEVENNESS, _UNDERSTATEMENT = 0.3, 1.4
 _MOST_LOG_ODDS_MOVED = 2.0
+_PRIOR_NODES = 5000
 # The diffusion's scores fall off exponentially with distance, and a far class is unlikely, not impossible.
 _LEAST_DIFFUSED = 1e-4
 
@@ -48,7 +49,10 @@ class Graph:
             return diffused
         absent = np.where(np.bincount(labels[labels >= 0], minlength=classes) > 0, 0, -np.inf).astype(np.float32)
         first, gain = probe(self.vectors, labels, self.owners, classes), share * PROBE_GAIN
-        prior = class_prior(softmax(absent + PROBE_GAIN / 2 * first, axis=1))
+        # People label the same number of each class, which says nothing of the classes' sizes.
+        asked = np.flatnonzero((labels < 0) | (labels >= 0).all())
+        asked = asked[:: len(asked) // _PRIOR_NODES + 1]
+        prior = class_prior(softmax(absent + PROBE_GAIN / 2 * first[asked], axis=1))
         evidence = absent + (1 - share) / 2 * np.log(shares(diffused * prior) + _LEAST_DIFFUSED)
         # With a million nodes, each of these arrays takes hundreds of megabytes.
         del diffused
@@ -56,7 +60,7 @@ class Graph:
         for done in range(1, self.settings.refits + 1):
             pseudo = most_certain(scores, labels, _LAST_REFIT_SHARE * done / self.settings.refits)
             scores = _ANCHOR * first + (1 - _ANCHOR) * refit(self.vectors, labels, pseudo, self.owners, classes)
-            scores = held_to(prior, softmax(evidence + gain * scores, axis=1))
+            scores = held_to(prior, softmax(evidence + gain * scores, axis=1), asked)
         return scores
 
     def diffused(self, labels: np.ndarray, classes: int) -> np.ndarray:
@@ -86,9 +90,9 @@ def class_prior(scores: np.ndarray) -> np.ndarray:
     return shares(np.where(sizes > 0, sizes ** np.float32(real * _UNDERSTATEMENT), 0))
 
 
-def held_to(prior: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """`scores` with each class's odds moved, within bounds, until its share of the nodes is `prior`'s (Sinkhorn)."""
-    sample, odds, most = scores[:: len(scores) // 5000 + 1], np.ones_like(prior), np.exp(_MOST_LOG_ODDS_MOVED)
+def held_to(prior: np.ndarray, scores: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """`scores` with each class's odds moved, within bounds, until its share of `rows` is `prior`'s (Sinkhorn)."""
+    sample, odds, most = scores[rows], np.ones_like(prior), np.exp(_MOST_LOG_ODDS_MOVED)
     for _ in range(12):
         odds = (odds * prior / (shares(sample * odds).mean(axis=0) + 1e-12)).clip(1 / most, most).astype(np.float32)
     return shares(scores * odds)

@@ -83,6 +83,16 @@ def test_refits_do_not_force_uneven_classes_to_be_even(seed):
     assert (spread == truth).mean() >= (probe_scores(vectors, labels, rows, 5).argmax(axis=1) == truth).mean()
 
 
+def test_a_class_whose_recordings_are_all_labelled_claims_no_share_of_the_rest():
+    gains = []
+    for seed in range(10):
+        vectors, truth, labels = archive([26, 26, 26, 6, 6, 6], noise=0.25, seed=seed)
+        rows = np.arange(len(truth))
+        both = Graph(vectors, rows, Spreading()).spread(labels, 6), probe_scores(vectors, labels, rows, 6)
+        gains.append(np.subtract(*((scores.argmax(axis=1) == truth)[labels < 0].mean() for scores in both)))
+    assert np.mean(gains) >= 0
+
+
 @given(st.integers(0, 1000), st.floats(0.4, 1))
 def test_softened_scores_keep_their_order_and_stop_at_the_confidence(seed, confidence):
     scores = np.vstack([np.random.default_rng(seed).dirichlet([0.3] * 4, 5), np.zeros(4)])
