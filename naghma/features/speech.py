@@ -4,6 +4,7 @@ Silero VAD says where there is a voice, sung or spoken. A singer holds pitches a
 syllables, and a speaker does neither, so a voice is speech only where it does not sing.
 """
 
+from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import distribution
 
@@ -27,11 +28,15 @@ _WINDOW = np.hanning(2 * _HOP).astype(np.float32)
 _BAND = slice(5, 160)
 # 128 to 224 ms: longer than most spoken vowels, and one of these is a whole cycle of any vibrato.
 _LAGS = range(4, 8)
+# A note too short for those still keeps its upper partials, from 625 Hz, in place for 64 ms. A spoken pitch glides.
+_UPPER, _SHORT_LAG = slice(35, None), 2
 _SYLLABLE_FRAMES = 9
 _PHRASE_FRAMES = 157
 # A voice turns from spoken to sung across each range. Speech measures about 0.55 and 0.3, singing 0.85 and 0.75.
 _HELD = (0.76, 0.84)
 _HELD_UNBROKEN = (0.48, 0.56)
+# Speech measures about 0.2, and staccato notes 0.8.
+_STEADY = (0.62, 0.72)
 
 _LEAST_SCORE = 0.35
 _LEAST_SPEECH_S = 1.0
@@ -117,31 +122,34 @@ def _network() -> _Silero:
 def _singing(samples: np.ndarray, voiced: np.ndarray) -> np.ndarray:
     """How far the voice sings in the five seconds around each frame, as (frames,) from 0 to 1.
 
-    It sings if its pitch is well held, or fairly well held with no dips between syllables, as in a fast run. A frame's
-    pitch is held if its partials match those a little earlier or later: no pitch is tracked, so there are no octave
-    errors. Loud frames weigh more, so music beneath an announcer hardly counts.
+    It sings if its pitch is well held, or fairly well held with no dips between syllables, as in a fast run, or quite
+    steady while it lasts, as in staccato. Loud frames weigh more, so music beneath an announcer hardly counts.
     """
     padded = np.pad(samples, (_HOP // 2, _HOP // 2 + -len(samples) % _HOP))
     spectra = np.abs(fft.rfft(sliding_window_view(padded, len(_WINDOW))[::_HOP] * _WINDOW)[:, _BAND])
+    held, steady = _held(spectra, _LAGS), _held(np.sqrt(spectra[:, _UPPER]), [_SHORT_LAG])
+    loudness = np.linalg.norm(spectra, axis=1)
+    # An opening levels every peak that is shorter than a long syllable.
+    unbroken = ndimage.grey_opening(loudness, _SYLLABLE_FRAMES)
+    cues = np.stack([held * loudness, held * unbroken, steady * loudness, loudness])
+    *sums, total = ndimage.correlate1d(voiced * cues, np.ones(_PHRASE_FRAMES), mode="constant")
+    # Where no voice is clear enough to judge, nothing is called speech.
+    means = np.divide(sums, total, out=np.ones_like(sums), where=total > 0)
+    ranges = (_HELD, _HELD_UNBROKEN, _STEADY)
+    return np.max([np.interp(mean, turn, (0, 1)) for mean, turn in zip(means, ranges, strict=True)], axis=0)
 
+
+def _held(spectra: np.ndarray, lags: Iterable[int]) -> np.ndarray:
+    """(frames,) how well the partials match those `lags` earlier or later. With no pitch tracked, no octave is wrong."""
     # Without its envelope, a spectrum says where the partials are and not which vowel they make.
     partials = spectra - ndimage.uniform_filter1d(spectra, 15, axis=1)
     partials /= np.linalg.norm(partials, axis=1, keepdims=True) + 1e-20
     held = np.zeros(len(spectra))
-    for lag in _LAGS:
+    for lag in lags:
         match = np.einsum("fb,fb->f", partials[lag:], partials[:-lag])
         for side in (held[lag:], held[:-lag]):
             np.maximum(side, match, out=side)
-
-    loudness = np.linalg.norm(spectra, axis=1)
-    # An opening levels every peak that is shorter than a long syllable.
-    unbroken = ndimage.grey_opening(loudness, _SYLLABLE_FRAMES)
-    sums = ndimage.correlate1d(
-        voiced * np.stack([held * loudness, held * unbroken, loudness]), np.ones(_PHRASE_FRAMES), mode="constant"
-    )
-    # Where no voice is clear enough to judge, nothing is called speech.
-    means = np.divide(sums[:2], sums[2], out=np.ones_like(sums[:2]), where=sums[2] > 0)
-    return np.maximum(np.interp(means[0], _HELD, (0, 1)), np.interp(means[1], _HELD_UNBROKEN, (0, 1)))
+    return held
 
 
 def by_second(frames: np.ndarray, seconds: int) -> np.ndarray:

@@ -62,6 +62,14 @@ def test_singing_is_kept_even_when_the_network_hears_a_voice(monkeypatch, talk, 
     assert find_speech(speech_scores(talk)).all()
 
 
+@pytest.mark.parametrize("note_s", [0.25, 0.4])
+def test_staccato_is_kept_even_when_the_network_hears_a_voice(monkeypatch, note_s):
+    monkeypatch.setattr(speech, "voice_probabilities", lambda samples: np.ones(-(-len(samples) // 512), np.float32))
+    notes = sing(note_s, 0)
+    swell = np.sin(np.pi * np.minimum(np.arange(len(notes)) / SPEECH_RATE % note_s / 0.13, 1))
+    assert speech_scores((notes * swell + np.random.default_rng(0).normal(0, 1e-4, len(notes))).astype("f")).max() < 0.1
+
+
 def test_an_announcement_ends_where_the_music_starts(talk):
     found = find_speech(speech_scores(np.concatenate([talk[: 7 * SPEECH_RATE], sing(0.5, 30)])))
     assert found[:5].all()
