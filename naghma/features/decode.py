@@ -62,14 +62,16 @@ def stream(source: Path | BinaryIO, *, rate: int, start_s: float = 0.0) -> Itera
 
 def blocks(pieces: Iterable[np.ndarray], size: int) -> Iterator[np.ndarray]:
     """Cut a stream into blocks of `size` samples. The last is shorter, and none is empty."""
-    held = np.empty(0, np.float32)
+    held, samples = [np.empty(0, np.float32)], 0
     for piece in pieces:
-        held = np.concatenate([held, piece])
-        while len(held) >= size:
-            yield held[:size]
-            held = held[size:]
-    if len(held):
-        yield held
+        held.append(piece)
+        samples += len(piece)
+        if samples >= size:
+            *whole, rest = np.split(np.concatenate(held), range(size, samples + 1, size))
+            yield from whole
+            held, samples = [rest], len(rest)
+    if samples:
+        yield np.concatenate(held)
 
 
 def excerpt(path: Path, *, rate: int, start_s: float, duration_s: float) -> np.ndarray:
@@ -98,10 +100,10 @@ def _joined(frames: list[av.AudioFrame]) -> np.ndarray:
     form, channels = frames[0].format, frames[0].layout.nb_channels
     (kind, silence, full), planes = _SAMPLES[form.packed.name], channels if form.is_planar else 1
     width = form.bytes * channels // planes
-    data = b"".join(
+    data = bytearray().join(
         [memoryview(AudioPlane(frame, plane))[: width * frame.samples] for plane in range(planes) for frame in frames]
     )
-    samples = np.frombuffer(data, kind).astype(np.float32)
+    samples = np.frombuffer(data, kind).astype(np.float32, copy=False)
     if full != 1:
         samples = (samples - silence) / np.float32(full)
     return samples.reshape(channels, -1) if form.is_planar else samples.reshape(-1, channels).T
