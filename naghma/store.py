@@ -51,6 +51,17 @@ def content_key(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()[:KEY_LENGTH]
 
 
+def steady_key(path: Path) -> str:
+    """`content_key` of a large file that is asked about often. It is read again only if its size or time changes."""
+    status = path.stat()
+    return _key_as_of(path.absolute(), status.st_size, status.st_mtime_ns)
+
+
+@cache
+def _key_as_of(path: Path, size: int, changed_ns: int) -> str:
+    return content_key(path)
+
+
 def value_key(*values: object) -> str:
     """The identity of plain values (anything that JSON holds), such as the settings behind a result."""
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:KEY_LENGTH]

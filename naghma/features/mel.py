@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from torchaudio.functional import melscale_fbanks
 
-DB_PER_STEP = 0.5
+from naghma.features.stored import DB_PER_STEP
+
 FLOOR_DB = -90.0
 """What byte 0 stands for: the noise of 16-bit audio. Byte 255 is about what a full-scale tone gives."""
 LOWEST_HZ = 25.0

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Callable
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +16,10 @@ from torch.nn.functional import adaptive_max_pool1d
 from naghma.errors import DownloadError, SettingsError
 from naghma.features.whisper import Whisper, whisper_key
 from naghma.hardware import device, fast_dtype
+from naghma.store import steady_key, value_key
 
 PRETRAINED_RATE = 16_000
+_MODEL_SUFFIXES = (".safetensors", ".bin", ".json")
 _WITHOUT = "to run without it, set features.pretrained=none"
 
 Encoder = Callable[[torch.Tensor], list[torch.Tensor]]
@@ -48,9 +50,19 @@ class PretrainedView:
         return torch.cat(statistics, dim=2)[:, 0].half().cpu().numpy()
 
 
-@cache
 def pretrained_view(name: str, layers: int) -> PretrainedView:
-    """The view, loaded once a process."""
+    """The view, loaded once a process, and again if it is a folder whose model has been replaced."""
+    return _loaded(name, layers, folder_key(name))
+
+
+def folder_key(name: str) -> str:
+    """The identity of the weights and configuration in the folder `name`; empty for a model of the hub."""
+    files = [path for path in Path(name).glob("[!.]*") if path.suffix in _MODEL_SUFFIXES and path.is_file()]
+    return value_key({path.name: steady_key(path) for path in files}) if files else ""
+
+
+@lru_cache(2)
+def _loaded(name: str, layers: int, key: str) -> PretrainedView:
     return PretrainedView(name, layers)
 
 

@@ -13,12 +13,12 @@ from joblib import delayed
 
 from naghma.errors import AudioError, ModelError, SettingsError
 from naghma.features.extract import extract
-from naghma.features.pretrained import pretrained_view
+from naghma.features.pretrained import folder_key, pretrained_view
 from naghma.features.stored import arrays_path, frames_path
 from naghma.features.workers import workers
 from naghma.progress import track
 from naghma.settings.features import Features as Settings
-from naghma.store import atomic_file, code_key, content_key, mark_used, store_folder, value_key
+from naghma.store import atomic_file, code_key, mark_used, steady_key, store_folder, value_key
 
 _MODULES = "chroma decode extract mel melody panns pitch pretrained speech stored tonic whisper"
 _CODE = [f"features/{name}.py" for name in _MODULES.split()]
@@ -30,16 +30,15 @@ _WORKER_BYTES, _FILE_BYTES = 15_000_000, 40_000
 def shelf(settings: Settings) -> Path:
     """The folder that holds features made with `settings`."""
     used = settings.model_dump(include={"kind", "speech"} | (_MEL_SETTINGS if settings.kind == "mel" else set()))
-    if _has_own_encoder(settings):
-        files = sorted(path for path in Path(settings.pretrained).glob("[!.]*") if path.is_file())
-        used["pretrained"] = {path.name: content_key(path) for path in files}
+    if settings.has_pretrained:
+        used["pretrained"] = folder_key(settings.pretrained) or settings.pretrained
     if settings.speech == "default":
         used["weights"] = version("silero-vad")
     if settings.speech == "panns":
         checkpoint = Path(settings.panns_checkpoint)
         if not checkpoint.is_file():
             raise ModelError(f"features.panns_checkpoint: there is no file {checkpoint}")
-        used["checkpoint"] = content_key(checkpoint)
+        used["checkpoint"] = steady_key(checkpoint)
     return store_folder("features", value_key(used, code_key(*_CODE)))
 
 
@@ -50,9 +49,6 @@ def stock(paths: Mapping[str, Path], settings: Settings) -> dict[str, str]:
     missing = {key: path for key, path in paths.items() if not arrays_path(folder, key).exists()}
     if not missing:
         return {}
-    if _has_own_encoder(settings):
-        # Its weights may have been replaced since this process last read them.
-        pretrained_view.cache_clear()
     if settings.has_pretrained:
         # Downloaded here, once, and not by every worker at the same time.
         pretrained_view(settings.pretrained, settings.pretrained_layers)
@@ -65,10 +61,6 @@ def stock(paths: Mapping[str, Path], settings: Settings) -> dict[str, str]:
         tasks = (compute(missing[key].absolute(), key, sizes[key] > 0) for key in order)
         results = track(parallel(tasks), "Listening", total=len(order))
         return {key: reason for reason, key in zip(results, order, strict=True) if reason}
-
-
-def _has_own_encoder(settings: Settings) -> bool:
-    return settings.has_pretrained and Path(settings.pretrained).is_dir()
 
 
 @dataclass(frozen=True)

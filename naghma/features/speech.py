@@ -140,7 +140,7 @@ def _singing(samples: np.ndarray, voiced: np.ndarray) -> np.ndarray:
 
 
 def _held(spectra: np.ndarray, lags: Iterable[int]) -> np.ndarray:
-    """(frames,) how well the partials match those `lags` earlier or later. With no pitch tracked, no octave is wrong."""
+    """(frames,) how well the partials match those `lags` earlier or later. No pitch needs to be tracked."""
     # Without its envelope, a spectrum says where the partials are and not which vowel they make.
     partials = spectra - ndimage.uniform_filter1d(spectra, 15, axis=1)
     partials /= np.linalg.norm(partials, axis=1, keepdims=True) + 1e-20

@@ -14,6 +14,8 @@ from naghma.store import atomic_file
 
 LONGEST_S = 48 * 3600
 """The longest recording that is read."""
+DB_PER_STEP = 0.5
+"""Between two bytes of a mel spectrogram."""
 SILENT_DB = -85.0
 """A slice at or below this level is silence, whatever else the recording holds."""
 

@@ -11,8 +11,7 @@ from torchaudio.functional import create_dct
 from naghma.features.activity import by_window
 from naghma.features.chroma import roll_to_tonic
 from naghma.features.extract import frame_rate
-from naghma.features.mel import DB_PER_STEP
-from naghma.features.stored import Features
+from naghma.features.stored import DB_PER_STEP, Features
 from naghma.features.tonic import estimate_tonic
 from naghma.settings.features import Features as Settings
 

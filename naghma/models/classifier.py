@@ -11,10 +11,12 @@ from naghma.settings.sections import Settings
 
 @dataclass(frozen=True)
 class Heard:
-    """A classifier's opinion of one recording, cut into windows of `window_s` from its start."""
+    """A classifier's opinion of one recording, cut into windows of `Settings.window_s` from its start."""
 
     windows: np.ndarray
     """(ceil(slices / window_s), models, classes) probabilities; zeros for a window with no music."""
+    weights: np.ndarray
+    """(windows,) how much each says about the recording."""
     familiarity: float
     """From 0 to 1: the share of the training recordings that lie further from the rest of them than this one does."""
     whole: np.ndarray | None = None
@@ -23,10 +25,6 @@ class Heard:
 
 
 class Classifier(Protocol):
-    @property
-    def window_s(self) -> int:
-        """The length of what it hears at once."""
-
     def hear(self, features: Features, music: np.ndarray, tonic_hz: float = np.nan) -> Heard:
         """Score one recording. `music` says which slices count; at least one does."""
 

@@ -88,13 +88,14 @@ class MelodyClassifier:
         melody = Melody.of(features.pitch_hz, music)
         if not len(melody):
             nothing = np.zeros(len(self.whole.bias))
-            return Heard(np.tile(nothing, (len(starts), 1, 1)), 0.0, nothing, tonic_hz)
+            return Heard(np.tile(nothing, (len(starts), 1, 1)), np.ones(len(starts)), 0.0, nothing, tonic_hz)
         belief = self.encoder.finder.find(Clues.of(melody, features.drone, tonic_hz), selves=np.array([-1]))[0]
         windows = [melody.during(start, start + self.window_s) for start in starts]
         embeddings = self.encoder.embed([melody, *windows], belief)
         whole = self.whole(embeddings[:1])
         return Heard(
             windows=in_context(self.window(embeddings[1:]), whole)[:, None],
+            weights=np.ones(len(starts)),
             familiarity=self.acquaintance.familiarity(unit(embeddings[0])),
             whole=whole[0],
             tonic_hz=likeliest_hz(melody, belief) if np.isnan(tonic_hz) else tonic_hz,

@@ -14,7 +14,7 @@ from scipy.special import expit
 
 from naghma.errors import DownloadError, ModelError
 from naghma.features.activity import activity
-from naghma.features.pretrained import pretrained_view
+from naghma.features.pretrained import folder_key, pretrained_view
 from naghma.features.stored import Features
 from naghma.graph.scores import margin
 from naghma.models.classifier import Classifier, Heard
@@ -53,6 +53,8 @@ class Model:
     """The slope and intercept that turn `margin` into the log-odds of being right."""
     labels_speech: bool
     """Whether speech is one of the classes, and so is not set aside."""
+    pretrained_key: str
+    """The identity of the pretrained encoder that it was trained through, if that was a folder; otherwise empty."""
 
     def activity(self, features: Features) -> tuple[np.ndarray, np.ndarray]:
         """(slices,) masks of music and of speech, as in training."""
@@ -62,11 +64,12 @@ class Model:
 
     def judge(self, features: Features, music: np.ndarray) -> Opinion:
         heard = self.classifier.hear(features, music)
-        return self.opinion(heard, heard.windows[heard.windows.any(axis=(1, 2))])
+        rows = heard.windows.any(axis=(1, 2))
+        return self.opinion(heard, heard.windows[rows], heard.weights[rows])
 
-    def opinion(self, heard: Heard, windows: np.ndarray) -> Opinion:
+    def opinion(self, heard: Heard, windows: np.ndarray, weights: np.ndarray) -> Opinion:
         """The classifier's verdict on the whole if it has one, or else that of the given `windows` of music."""
-        scores = self.aggregator(windows) if heard.whole is None else heard.whole
+        scores = self.aggregator(windows, weights) if heard.whole is None else heard.whole
         return Opinion(heard, scores, float(self.confidence(scores[None], heard.familiarity)[0]))
 
     def confidence(self, scores: np.ndarray, familiarity: float) -> np.ndarray:
@@ -94,6 +97,7 @@ class Model:
             "lengths": sorted(self.aggregator.chosen),
             "calibration": self.calibration.tolist(),
             "labels_speech": self.labels_speech,
+            "pretrained_key": self.pretrained_key,
             "settings": self.settings.model_dump(mode="json", include=_SAVED_SETTINGS),
         }
         write_json(folder / _ABOUT, about)
@@ -110,6 +114,11 @@ class Model:
                 # The usual advice, to run without it, is no help to a model that was trained with it.
                 needed = f"the pretrained model {features.pretrained}"
                 raise ModelError(f"{folder} needs {needed}, which is not here and cannot be downloaded") from error
+            if model.pretrained_key not in ("", folder_key(features.pretrained)):
+                raise ModelError(
+                    f"{features.pretrained} has changed since {folder} was trained through it; "
+                    "put the earlier pretrained model back, or label the archive again"
+                )
         return model
 
     @classmethod
@@ -141,6 +150,7 @@ class Model:
                 Aggregator({length: stackers.get(length) for length in about["lengths"]}),
                 np.array(about["calibration"], float).reshape(2),
                 about["labels_speech"],
+                about.get("pretrained_key", ""),
             )
         except (OSError, KeyError, TypeError, ValueError, RuntimeError, SafetensorError) as error:
             cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).partition("\n")[0]

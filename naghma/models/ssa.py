@@ -45,9 +45,15 @@ class Aggregator:
 
     chosen: dict[int, Stacker | None]
 
-    def __call__(self, windows: np.ndarray) -> np.ndarray:
-        """(classes,) from a recording's (windows, models, classes) of music, at the longest length that fits."""
+    def __call__(self, windows: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+        """(classes,) from a recording's (windows, models, classes) of music, at the longest length that fits.
+
+        `weights` says how much each window counts. Without them, all count the same.
+        """
+        weights = np.ones(len(windows)) if weights is None else weights
         length = max((length for length in self.chosen if length <= len(windows)), default=0)
         if (stacker := self.chosen.get(length)) is None:
-            return average(windows[None])[0]
-        return stacker(stacks_at(windows, stack_starts(len(windows), length, to_the_end=True), length)).mean(axis=0)
+            return np.average(windows.mean(axis=1), axis=0, weights=weights)
+        starts = stack_starts(len(windows), length, to_the_end=True)
+        opinions = stacker(stacks_at(windows, starts, length))
+        return np.average(opinions, axis=0, weights=stacks_at(weights, starts, length).sum(axis=1))

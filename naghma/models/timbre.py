@@ -73,29 +73,21 @@ class TimbreClassifier:
     head: KernelHead | None
     acquaintance: Acquaintance
 
-    @property
-    def window_s(self) -> int:
-        return self.settings.window_s
-
     def hear(self, features: Features, music: np.ndarray, tonic_hz: float = np.nan) -> Heard:
         """Score one recording, some minutes at a time."""
-        tonic_hz = chroma_tonic(features, tonic_hz, self.settings.features)
-        heard = by_window(music, self.window_s).sum(axis=1)
+        window_s, own = self.settings.window_s, self.settings.features
+        tonic_hz = chroma_tonic(features, tonic_hz, own)
+        heard = by_window(music, window_s).sum(axis=1)
         scores = np.zeros((len(heard), len(self.networks), self.networks[0].output.out_features), np.float32)
-        rows, total = np.flatnonzero(heard), np.zeros(1, np.float32)
-        for batch in np.array_split(rows, min(len(rows) * self.window_s // _BATCH_S + 1, len(rows))):
-            windows = read_windows(
-                features,
-                music,
-                batch * self.window_s,
-                self.settings.features,
-                window_s=self.window_s,
-                tonic_hz=tonic_hz,
-            )
+        rows, weights, total = np.flatnonzero(heard), np.zeros(len(heard)), np.zeros(1, np.float32)
+        for batch in np.array_split(rows, min(len(rows) * window_s // _BATCH_S + 1, len(rows))):
+            windows = read_windows(features, music, batch * window_s, own, window_s=window_s, tonic_hz=tonic_hz)
             vectors = self.free(windows)
             scores[batch] = self._probabilities(windows, vectors)
+            # A fading tail says little. The papers' recipes, which have no head, count every window the same.
+            weights[batch] = windows.weights if self.head else 1
             total = total + windows.weights @ vectors
-        return Heard(scores, self.acquaintance.familiarity(unit(total)), tonic_hz=tonic_hz)
+        return Heard(scores, weights, self.acquaintance.familiarity(unit(total)), tonic_hz=tonic_hz)
 
     def _probabilities(self, windows: Windows, vectors: np.ndarray) -> np.ndarray:
         scores = np.stack([network.hear(windows.frames)[1] for network in self.networks], axis=1)

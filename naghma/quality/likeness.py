@@ -9,7 +9,7 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from naghma.features.pitch import PITCH_RATE
-from naghma.features.stored import Features
+from naghma.features.stored import DB_PER_STEP, Features
 
 PADDING_S = 0.25
 """The most that an encoder's padding may lengthen or delay a copy."""
@@ -17,7 +17,6 @@ SKETCH_REACH = 2.0
 """The sketches of copies are no further apart than this."""
 
 _WINDOW_S = 8
-_DB_PER_STEP = 0.5
 # Bands up to about 3.5 kHz, which a telephone-rate copy keeps.
 _LOW_BANDS = 0.65
 _FLOOR_DB, _COMPARED_DB = -60, -40
@@ -59,7 +58,7 @@ def _frame_rate(features: Features) -> float:
 def _power(features: Features, start: int, length_s: float) -> np.ndarray:
     """(frames, low bands), where the loudest cell is 1."""
     frames = features.read_frames(start, start + round(length_s * _frame_rate(features)))
-    decibels = frames[:, : round(_LOW_BANDS * features.bins)] * np.float32(_DB_PER_STEP)
+    decibels = frames[:, : round(_LOW_BANDS * features.bins)] * np.float32(DB_PER_STEP)
     return 10 ** (np.maximum(decibels - decibels.max(), _FLOOR_DB) / 10)
 
 

@@ -185,7 +185,3 @@ class Study(Section):
         if not self.folder:
             return self.sources
         return (Source(name="archive", folder=self.folder, labels=self.labels, truth=self.truth), *self.sources)
-
-    def own_paths(self, root: Path) -> list[Path]:
-        """People's own folders and tables that `fetch` reads, resolved against `root`. Some may not exist."""
-        return sorted({path for source in self.all_sources for path in source.own_paths(root).values()})

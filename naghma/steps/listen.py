@@ -33,7 +33,7 @@ def listen(model: Place, source: Place | BinaryIO) -> Iterator[Moment]:
     """Yield a `Moment` for each second of `source`, a path or an open stream, judged on what has been heard so far."""
     loaded = Model.load(Path(model))
     settings, source = loaded.settings, Path(source) if isinstance(source, str | PathLike) else source
-    recent: deque[np.ndarray] = deque(maxlen=max(_STEADY_S // settings.window_s, 1))
+    recent: deque[tuple[np.ndarray, float]] = deque(maxlen=max(_STEADY_S // settings.window_s, 1))
     seconds = live_features(source, settings.features, window_s=settings.window_s, keep_speech=loaded.labels_speech)
     try:
         for start_s, now in enumerate(seconds):
@@ -42,8 +42,8 @@ def listen(model: Place, source: Place | BinaryIO) -> Iterator[Moment]:
                 recent.clear()
                 yield Moment(start_s, "", 0.0, SPEECH if now.spoken else "none")
                 continue
-            recent.append(heard.windows[-1])
-            opinion = loaded.opinion(heard, np.array(recent))
+            recent.append((heard.windows[-1], heard.weights[-1]))
+            opinion = loaded.opinion(heard, *map(np.array, zip(*recent, strict=True)))
             status = "sure" if opinion.confidence >= settings.propagate.sure else "unsure"
             yield Moment(start_s, loaded.classes[opinion.scores.argmax()], opinion.confidence, status)
     except AudioError as error:

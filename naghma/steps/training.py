@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from naghma.catalog.records import Catalog, save_tables, with_columns
+from naghma.features.pretrained import folder_key
 from naghma.graph.scores import margin
 from naghma.models.saved import Model
 from naghma.models.ssa import Stacker, average, stack_starts, stacks_at
@@ -71,7 +72,10 @@ def train_ssa(workspace: Workspace, settings: Settings, *, score_windows: bool =
     # Agreeing with a propagated label is being right only as often as that label is.
     right = (scores.argmax(axis=1) == targets[rows]) * confidence[rows]
     calibration = calibrate(margin(scores), right)
-    model = Model(corpus.classes, settings, fitted.classifier, ssa.aggregator, calibration, corpus.labels_speech)
+    through = folder_key(settings.features.pretrained) if settings.features.has_pretrained else ""
+    model = Model(
+        corpus.classes, settings, fitted.classifier, ssa.aggregator, calibration, corpus.labels_speech, through
+    )
     with atomic_folder(workspace.models / "model") as folder:
         model.save(folder)
 

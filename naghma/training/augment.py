@@ -3,7 +3,8 @@
 import numpy as np
 import torch
 
-from naghma.features.mel import DB_PER_STEP, filter_bank
+from naghma.features.mel import filter_bank
+from naghma.features.stored import DB_PER_STEP
 from naghma.hardware import device, fast_dtype
 from naghma.models.networks import INPUT_FLOOR, INPUT_SCALE
 from naghma.settings.sections import Settings

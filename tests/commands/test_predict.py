@@ -44,6 +44,14 @@ def test_a_recording_scores_the_same_alone_and_in_company(plain, tmp_path):
     assert read(tmp_path / "one", "scores").equals(read(tmp_path / "all", "scores").loc[["drum-4.wav"]])
 
 
+def test_a_long_faint_tail_does_not_outvote_the_note(plain, tmp_path):
+    note, tail = play("bell", 2, 70), play("reed", 4, 70)
+    sound = np.concatenate([note, tail * note.std() / tail.std() / 30])
+    naghma.predict(plain.model, write(tmp_path / "fading.wav", sound), out=tmp_path / "out")
+    assert read(tmp_path / "out", "segments")["label"].tolist() == ["bell", "reed"]
+    assert read(tmp_path / "out")["label"].item() == "bell"
+
+
 def test_listen_gives_a_line_a_second(plain, command, tmp_path):
     sound = np.concatenate([play("bell", 3, 60), np.zeros(2 * RATE), play("reed", 3, 60), talk(5)])
     status, said, _ = command("listen", plain.model, write(tmp_path / "radio.flac", sound, codec="flac"))

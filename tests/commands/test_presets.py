@@ -44,7 +44,7 @@ def test_indian_instruments(tmp_path):
     naghma.label(tmp_path / "archive", out=tmp_path / "out", settings=settings)
     model, labelling = use_the_model(tmp_path / "out", tmp_path / "archive" / "reed.wav", KINDS)
     assert "shorter than 1 s" in read(tmp_path / "out", "skipped").at["short.wav", "reason"]
-    assert model.classifier.window_s == 5
+    assert model.settings.window_s == 5
     assert labelling.history["phase"].tolist() == ["classifier", "pseudo-label rounds"]
 
 
@@ -119,3 +119,16 @@ def test_a_pretrained_model_in_a_folder_is_found_from_anywhere(plain, tmp_path, 
     monkeypatch.chdir(plain.archive)
     _, labelling = use_the_model(shutil.move(tmp_path / "out", tmp_path / "moved"), "reed-5.wav", ["reed"])
     assert "pretrained" in labelling.views
+
+
+def test_a_model_is_refused_once_its_pretrained_folder_holds_other_weights(plain, tmp_path):
+    whisper, folder, model = tiny_whisper(), tmp_path / "whisper", tmp_path / "out" / "model"
+    whisper.save_pretrained(folder)
+    naghma.label(plain.archive, plain.labels, out=model.parent, settings=TINY | {"features.pretrained": str(folder)})
+    whisper.save_pretrained(folder)
+    (folder / "README.md").write_text("The same weights, saved again.")
+    assert Model.load(model).classes == list(KINDS)
+    whisper.encoder.conv1.bias.data += 1
+    whisper.save_pretrained(folder)
+    with pytest.raises(naghma.NaghmaError, match=r"whisper has changed since .* was trained through it"):
+        naghma.predict(model, plain.archive, out=tmp_path / "predicted")

@@ -98,7 +98,8 @@ def test_a_study_that_cannot_work_is_refused(study, message):
 def test_a_study_names_the_files_of_peoples_own_that_it_reads(tmp_path):
     study = Study(folder=str(tmp_path / "tapes"), labels="known.csv", sources=["tinysol", "nava"])
     root = tmp_path / "project"
-    assert study.own_paths(root) == [root / "data/supplied/nava", root / "known.csv", tmp_path / "tapes"]
+    paths = {path for source in study.all_sources for path in source.own_paths(root).values()}
+    assert paths == {root / "data/supplied/nava", root / "known.csv", tmp_path / "tapes"}
 
 
 def test_studies_are_read_without_heavy_imports():

@@ -60,6 +60,13 @@ def test_the_longest_length_that_fits_hears_to_the_end():
     np.testing.assert_allclose(aggregator(windows[1:]), [0, 1], atol=1e-9)
 
 
+def test_windows_count_by_their_weights():
+    repeats = Stacker(np.eye(2), np.zeros(2), 50 * np.eye(2), np.zeros(2))
+    for stacker in (None, repeats):
+        found = Aggregator({1: stacker})(np.eye(2)[[0, 1, 1], None], np.array([6, 1, 1]))
+        np.testing.assert_allclose(found, [0.75, 0.25])
+
+
 def test_familiarity_is_a_rank_among_the_training_recordings():
     rng = np.random.default_rng(0)
     vectors = rng.normal(size=(600, 8)) + 3 * np.eye(8)[0]
