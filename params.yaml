@@ -69,8 +69,11 @@ train_encoder:
   loss: contrastive
   # Whether the encoder goes on learning while its classifier is trained.
   fine_tune: false
+  # Whether to start from the network that ships with naghma, and keep it as a view. It is a `compact` one for the
+  # default spectrogram, and is left out with any other.
+  primer: true
   # Contrastive steps on the whole archive before any label is used. A small archive takes fewer.
-  pretrain_steps: 3000
+  pretrain_steps: 2000
   # The most epochs in each phase of supervised training.
   epochs: 6
   # Steps in an epoch. 0 takes one pass over the labelled windows, but at least 20 steps.
@@ -143,7 +146,7 @@ propagate:
   # How often the probe is fitted again, each time with more of the most certain pseudo-labels.
   refits: 6
   # What the timbre graph is built from. `learned` is the trained network's embedding; the rest see no labels.
-  views: [self_supervised, spectral, pretrained]
+  views: [self_supervised, primer, spectral, pretrained]
   # How much like-sounding chunks on either side count in a chunk's place in the timbre graph.
   context: 1.0
   # Whether the views are whitened, and the ways in which neighbours differ are played down.

@@ -20,7 +20,7 @@ from naghma.settings.merging import resolve
 from naghma.store import link
 
 Rows = Iterator[tuple[str, dict[str, float]]]
-_VIEWS = ("spectral", "pretrained", "self_supervised")
+_VIEWS = ("spectral", "pretrained", "primer", "self_supervised")
 _PUBLISHED = resolve(task="instrument", preset="published_graph").propagate
 
 
@@ -66,7 +66,7 @@ def ablation(bench: Bench) -> Rows:
     for corpus in bench.corpora.values():
         views, answers, files = _label_free(bench, corpus)
         owners, classes = np.arange(len(answers)), answers.max() + 1
-        spaces = {f"probe, {' + '.join(_VIEWS[:count])}": _joined(views, _VIEWS[:count]) for count in (1, 2, 3)}
+        spaces = {f"probe, {' + '.join(_VIEWS[:count])}": _joined(views, _VIEWS[:count]) for count in (1, 2, 3, 4)}
         spaces["+ neighbour whitening"] = views["joint"]
         graphs = {
             "+ diffusion": Graph(views["joint"], owners, Spreading(refits=0)),

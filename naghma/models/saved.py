@@ -6,6 +6,7 @@ The weights are named after their content, so a newer model can be put over an o
 import json
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError
@@ -20,13 +21,13 @@ from naghma.graph.scores import margin
 from naghma.models.classifier import Classifier, Heard
 from naghma.models.melody import MelodyClassifier
 from naghma.models.ssa import Aggregator, Stacker
-from naghma.models.tensors import nest, save_tensors, unnest
+from naghma.models.tensors import Tensors, nest, save_tensors, unnest
 from naghma.models.timbre import TimbreClassifier
 from naghma.settings.merging import validated
 from naghma.settings.sections import Settings
 from naghma.store import content_key, write_json
 
-FORMAT = 1
+FORMAT = 2
 _ABOUT, _WEIGHTS = "model.json", "weights-{:.8}.safetensors"
 _SAVED_SETTINGS = {"seed", "task", "features", "train_encoder", "propagate", "train_ssa"}
 # A recording that is stranger than all but this share of the training recordings loses confidence in proportion.
@@ -137,7 +138,10 @@ class Model:
                 raise ModelError(f"{weights} is damaged: it is not the file that was saved")
             # A model from elsewhere must not make this machine connect to a scheduler, which could run code here.
             about["settings"]["features"]["cluster"] = ""
-            settings, parts = validated(Settings, about["settings"]), unnest(load_file(weights))
+            tensors = load_file(weights)
+            if about["format"] == 1:
+                about, tensors = _from_format_1(about, tensors)
+            settings, parts = validated(Settings, about["settings"]), unnest(tensors)
             classes, count = [str(name) for name in about["classes"]], parts["shape"]["classes"].item()
             if len(classes) != count:
                 raise ValueError(f"it names {len(classes)} classes, and its weights have {count}")
@@ -150,8 +154,15 @@ class Model:
                 Aggregator({length: stackers.get(length) for length in about["lengths"]}),
                 np.array(about["calibration"], float).reshape(2),
                 about["labels_speech"],
-                about.get("pretrained_key", ""),
+                about["pretrained_key"],
             )
         except (OSError, KeyError, TypeError, ValueError, RuntimeError, SafetensorError) as error:
             cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).partition("\n")[0]
             raise ModelError(f"the model in {folder} is damaged ({cause})") from error
+
+
+def _from_format_1(about: dict[str, Any], tensors: Tensors) -> tuple[dict[str, Any], Tensors]:
+    """Format 1 had no primer, no name for its one label-free network, and no key for a pretrained folder."""
+    about["settings"]["train_encoder"]["primer"] = False
+    renamed = {name.replace("/free/network/", "/free/self_supervised/"): array for name, array in tensors.items()}
+    return about | {"pretrained_key": ""}, renamed

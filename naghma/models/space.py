@@ -28,19 +28,18 @@ _NETWORK = _Treatment(128, power=0.3, standardise=False, weight=1.0)
 _TREATMENTS = {
     "spectral": _Treatment(128, power=0.4, standardise=True, weight=0.3),
     "pretrained": _Treatment(256, power=0.6, standardise=True, weight=0.9),
+    "primer": _NETWORK,
     "self_supervised": _NETWORK,
     "learned": _NETWORK,
 }
 
 
-def label_free_views(windows: Windows, network: Network | None) -> Views:
-    """The views of each window that owe nothing to labels. `network` is the self-supervised one, if there is one."""
+def label_free_views(windows: Windows, networks: dict[str, Network]) -> Views:
+    """The views of each window that owe nothing to its archive's labels, with one for each of `networks`."""
     views = {"spectral": in_pieces(lambda rows: spectral_view(windows.frames[rows]), len(windows.frames), size=64)}
     if windows.pretrained.shape[1]:
         views["pretrained"] = windows.pretrained.astype(np.float32)
-    if network is not None:
-        views["self_supervised"] = network.hear(windows.frames)[0]
-    return views
+    return views | {name: network.hear(windows.frames)[0] for name, network in networks.items()}
 
 
 def view_whitening(name: str, vectors: np.ndarray) -> Projection:
@@ -76,8 +75,9 @@ class Space:
     joint: Projection
 
     @classmethod
-    def fit(cls, views: Views, owners: np.ndarray) -> "Space":
-        projections = {name: view_whitening(name, view) for name, view in views.items()}
+    def fit(cls, views: Views, owners: np.ndarray, kept: dict[str, Projection]) -> "Space":
+        """`kept` holds the whitenings that were fitted before, of views that have not changed since."""
+        projections = {name: kept.get(name) or view_whitening(name, view) for name, view in views.items()}
         whitened = {name: projections[name](view) for name, view in views.items()}
         return cls(projections, joint_whitening(whitened, owners))
 

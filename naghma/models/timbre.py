@@ -27,21 +27,22 @@ class FreeEncoder:
     """From windows to vectors, by nothing that has seen a label."""
 
     space: Space
-    network: Network | None
+    networks: dict[str, Network]
+    """By the name of the view that each gives."""
 
     def __call__(self, windows: Windows) -> np.ndarray:
         """(windows, dimensions) unit vectors: the graph's, and beside them the detail that those leave out."""
-        whitened = self.space.whiten(label_free_views(windows, self.network))
+        whitened = self.space.whiten(label_free_views(windows, self.networks))
         return unit(np.hstack([self.space.join(whitened), side_by_side(whitened)]))
 
     def tensors(self) -> Tensors:
-        return nest({"space": self.space.tensors(), "network": self.network.tensors() if self.network else {}})
+        return nest({"space": self.space.tensors()} | {name: own.tensors() for name, own in self.networks.items()})
 
     @classmethod
     def from_tensors(cls, tensors: Tensors, settings: Settings) -> "FreeEncoder":
         parts = unnest(tensors)
-        network = Network.from_tensors(parts["network"], settings) if "network" in parts else None
-        return cls(Space.from_tensors(parts["space"]), network)
+        space = Space.from_tensors(parts.pop("space"))
+        return cls(space, {name: Network.from_tensors(own, settings) for name, own in parts.items()})
 
 
 @dataclass(frozen=True)

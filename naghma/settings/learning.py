@@ -32,7 +32,10 @@ class TrainEncoder(Section):
     """`contrastive` trains the encoder and then its classifier; `cross_entropy` trains both at once."""
     fine_tune: bool = False
     """Whether the encoder goes on learning while its classifier is trained."""
-    pretrain_steps: int = Field(3000, ge=0)
+    primer: bool = True
+    """Whether to start from the network that ships with naghma, and keep it as a view. It is a `compact` one for the
+    default spectrogram, and is left out with any other."""
+    pretrain_steps: int = Field(2000, ge=0)
     """Contrastive steps on the whole archive before any label is used. A small archive takes fewer."""
     epochs: int = Field(6, ge=1)
     """The most epochs in each phase of supervised training."""
@@ -88,8 +91,8 @@ class Spreading(Section):
 class Propagate(Spreading):
     """The graph, and the rounds of training on its pseudo-labels."""
 
-    views: tuple[Literal["self_supervised", "spectral", "pretrained", "learned"], ...] = Field(
-        ("self_supervised", "spectral", "pretrained"), min_length=1
+    views: tuple[Literal["self_supervised", "primer", "spectral", "pretrained", "learned"], ...] = Field(
+        ("self_supervised", "primer", "spectral", "pretrained"), min_length=1
     )
     """What the timbre graph is built from. `learned` is the trained network's embedding; the rest see no labels."""
     context: float = Field(1.0, ge=0, le=1)

@@ -13,6 +13,7 @@ from naghma.catalog.records import load_table, save_tables
 from naghma.features.stored import arrays_path
 from naghma.graph.neighbours import nearest
 from naghma.models.networks import Network
+from naghma.models.primer import load_primer
 from naghma.models.space import Space, Views, label_free_views
 from naghma.models.tensors import save_tensors
 from naghma.models.timbre import FreeEncoder
@@ -23,9 +24,20 @@ from naghma.training.loop import Trainer
 from naghma.training.phases import pretrain
 from naghma.training.sample import Sample, draw_chunks, each_chunk, read_sample
 
-_POSITIVE_NEIGHBOURS = 3
-_SETTINGS = {"network", "pretrain_steps", "batch", "learning_rate", "anneal", "temperature", "sample_s", "augment"}
-_CODE = ("features/*.py", "graph/*.py", "models/*.py", "training/*.py")
+# Positives come from so many neighbours, within bounds: fewer in a small archive, whose classes could not fill more.
+_POSITIVE_SHARE, _POSITIVES = 0.01, (3, 8)
+_SETTINGS = {
+    "network",
+    "primer",
+    "pretrain_steps",
+    "batch",
+    "learning_rate",
+    "anneal",
+    "temperature",
+    "sample_s",
+    "augment",
+}
+_CODE = ("features/*.py", "graph/*.py", "models/*.py", "models/*.safetensors", "training/*.py")
 _ENCODER, _VIEWS = "free.safetensors", "views.safetensors"
 
 
@@ -70,14 +82,22 @@ def _learn(corpus: Corpus, settings: Settings, folder: Path) -> None:
     torch.manual_seed(settings.seed)
     trainer = Trainer(settings.train_encoder, rng)
     sample = read_sample(corpus, draw_chunks(corpus, settings.train_encoder.sample_s, rng), settings)
-    owners, views, network = corpus.owners[sample.chunks], _chunk_views(sample, None), None
-    space = Space.fit(views, owners)
+    networks = {"primer": primer} if (primer := load_primer(settings)) else {}
+    owners, views = corpus.owners[sample.chunks], _chunk_views(sample, networks)
+    space = fixed = Space.fit(views, owners, {})
     if settings.train_encoder.pretrain_steps:
-        network = Network(settings, classes=1)
-        neighbours = nearest(space.join(space.whiten(views)), _POSITIVE_NEIGHBOURS, owners=owners, own_edges=0)
-        pretrain(network, sample, neighbours.indices, settings, trainer)
-        views["self_supervised"] = sample.by_chunk(network.hear(sample.windows.frames)[0])
-        space = Space.fit(views, owners)
+        network = networks["self_supervised"] = load_primer(settings) or Network(settings, classes=1)
+
+        def refitted() -> Space:
+            views["self_supervised"] = sample.by_chunk(network.hear(sample.windows.frames)[0])
+            return Space.fit(views, owners, fixed.views)
+
+        def search(begun: bool) -> np.ndarray:
+            own, count = refitted() if begun else fixed, int(np.clip(_POSITIVE_SHARE * len(owners), *_POSITIVES))
+            return nearest(own.join(own.whiten(views)), count, owners=owners, own_edges=0).indices
+
+        pretrain(network, sample, search, settings, trainer)
+        space = refitted()
 
     def kept(raw: Views) -> Views:
         return {name: view.astype(np.float16) for name, view in space.whiten(raw).items()}
@@ -85,11 +105,11 @@ def _learn(corpus: Corpus, settings: Settings, folder: Path) -> None:
     if len(sample.chunks) == len(corpus.chunks):
         views = kept(views)
     else:
-        views = each_chunk(corpus, settings, lambda batch: kept(_chunk_views(batch, network)), "Embedding chunks")
-    save_tensors(FreeEncoder(space, network).tensors(), folder / _ENCODER)
+        views = each_chunk(corpus, settings, lambda batch: kept(_chunk_views(batch, networks)), "Embedding chunks")
+    save_tensors(FreeEncoder(space, networks).tensors(), folder / _ENCODER)
     save_tensors(views, folder / _VIEWS)
     save_tables(folder, {"pretraining": trainer.history})
 
 
-def _chunk_views(sample: Sample, network: Network | None) -> Views:
-    return {name: sample.by_chunk(view) for name, view in label_free_views(sample.windows, network).items()}
+def _chunk_views(sample: Sample, networks: dict[str, Network]) -> Views:
+    return {name: sample.by_chunk(view) for name, view in label_free_views(sample.windows, networks).items()}

@@ -34,11 +34,13 @@ class Trainer:
         steps: int,
         watched: Callable[[float], float] | None = None,
         frozen: bool = False,
+        before: Callable[[int], None] | None = None,
     ) -> None:
         """Minimise `loss`, which draws its own batch, for `epochs` of `steps`. `frozen` leaves the encoder alone.
 
         `watched` turns an epoch's training loss into the loss that decides. With it, training stops once that has
-        not improved for `patience` epochs, and the network goes back to its best.
+        not improved for `patience` epochs, and the network goes back to its best. `before` is told of each epoch
+        that is about to start.
         """
         settings = self.settings
         network.encoder.requires_grad_(not frozen)
@@ -48,6 +50,8 @@ class Trainer:
         best, best_epoch, best_state, total = np.inf, 0, None, torch.zeros(())
         for step in track(range(epochs * steps), phase.capitalize()):
             if step % steps == 0:
+                if before:
+                    before(step // steps)
                 network.train()
                 network.encoder.train(not frozen)
             optimiser.param_groups[0]["lr"] = self._rate((step + 0.5) / (epochs * steps))

@@ -18,7 +18,8 @@ from naghma.training.sample import Sample
 
 _MOST_PRETRAINING_EPOCHS = 120
 _NEARBY_S = 15
-_NEIGHBOUR_SHARE = 0.3
+_NEIGHBOUR_SHARE = 0.5
+_SEARCHES = 3
 _FEWEST_EPOCH_STEPS = 20
 _VALIDATION_BATCHES = 30
 _GIVEN_SHARE = 0.25
@@ -34,16 +35,25 @@ class Lottery:
         return np.searchsorted(self._bounds, rng.random(count) * self._bounds[-1], side="right")
 
 
-def pretrain(network: Network, sample: Sample, neighbours: np.ndarray, settings: Settings, trainer: Trainer) -> None:
+def pretrain(
+    network: Network, sample: Sample, search: Callable[[bool], np.ndarray], settings: Settings, trainer: Trainer
+) -> None:
     """Contrastive training with no labels. A window's positive lies close to it in time, or in a similar chunk.
 
-    `neighbours` is (chunks, k): places in `sample.chunks`, or -1.
+    `search` finds (chunks, k) similar ones: places in `sample.chunks`, or -1. It is told whether the network has begun
+    to learn, and is asked again as that goes on, since better embeddings find better positives.
     """
     own, rng = settings.train_encoder, trainer.rng
     augment, anchors = Augmenter(sample.windows.frames, settings), _across_recordings(sample)
     clock = sample.recording_of * 1e6 + sample.windows.starts_s
     earliest, latest = np.searchsorted(clock, clock - _NEARBY_S), np.searchsorted(clock, clock + _NEARBY_S, "right")
     bounds = np.searchsorted(sample.chunk_of, np.arange(len(sample.chunks) + 1))
+    steps = min(own.pretrain_steps, ceil(_MOST_PRETRAINING_EPOCHS * len(clock) / own.batch))
+    epochs, neighbours = ceil(steps / 100), search(False)
+
+    def before(epoch: int) -> None:
+        if epoch and epoch % ceil(epochs / _SEARCHES) == 0:
+            neighbours[:] = search(True)
 
     def loss() -> torch.Tensor:
         first = anchors(own.batch, rng)
@@ -52,11 +62,9 @@ def pretrain(network: Network, sample: Sample, neighbours: np.ndarray, settings:
         swapped = (similar >= 0) & (rng.random(own.batch) < _NEIGHBOUR_SHARE)
         second[swapped] = rng.integers(bounds[similar[swapped]], bounds[similar[swapped] + 1])
         inputs = augment(np.concatenate([first, second]), rng)
-        return _contrast(network, inputs, _twice(sample.chunk_of[first]), temperature=own.temperature)
+        return contrast(network, inputs, _twice(sample.chunk_of[first]), temperature=own.temperature)
 
-    steps = min(own.pretrain_steps, ceil(_MOST_PRETRAINING_EPOCHS * len(clock) / own.batch))
-    epochs = ceil(steps / 100)
-    trainer.run("training without labels", network, loss, epochs=epochs, steps=steps // epochs)
+    trainer.run("training without labels", network, loss, epochs=epochs, steps=steps // epochs, before=before)
 
 
 def supervise(
@@ -103,7 +111,7 @@ def supervise(
         trainer.run(f"{phase}{name}", network, loss, epochs=own.epochs, steps=steps, watched=watched, frozen=frozen)
 
     if own.loss == "contrastive":
-        run("contrastive training", partial(_contrast, network, temperature=own.temperature), copies=2, frozen=False)
+        run("contrastive training", partial(contrast, network, temperature=own.temperature), copies=2, frozen=False)
     run("classifier", classify, copies=1, frozen=own.loss == "contrastive" and not own.fine_tune)
 
 
@@ -147,7 +155,8 @@ def train_round(
     trainer.run("pseudo-label rounds", network, loss, epochs=1, steps=steps)
 
 
-def _contrast(network: Network, inputs: torch.Tensor, targets: torch.Tensor, *, temperature: float) -> torch.Tensor:
+def contrast(network: Network, inputs: torch.Tensor, targets: torch.Tensor, *, temperature: float) -> torch.Tensor:
+    """The contrastive loss of a batch, through the network's projection head."""
     with fast_precision():
         projections = network.projection(network.encoder(inputs))
     return losses.contrastive(projections, targets, temperature=temperature)

@@ -11,7 +11,7 @@ from naghma.catalog.records import load_table, save_tables
 from naghma.features.windows import chroma_tonic
 from naghma.graph.probe import most_certain
 from naghma.graph.scores import best_classes, one_hot
-from naghma.graph.spreading import probe_scores
+from naghma.graph.spreading import Graph, probe_scores
 from naghma.graph.whitening import unit
 from naghma.models.networks import Network
 from naghma.models.space import Views
@@ -36,7 +36,8 @@ _NETWORKS, _BEST = "networks.safetensors", "best.npy"
 def train_encoder(corpus: Corpus, settings: Settings, folder: Path) -> None:
     """Learn without labels, then train each fold's network on the given ones."""
     learn_label_free(corpus, settings, folder)
-    start, trainer = load_free_encoder(folder, settings).network, _trainer(settings)
+    free = load_free_encoder(folder, settings).networks
+    start, trainer = free.get("self_supervised") or free.get("primer"), _trainer(settings)
     labels, folds = corpus.chunks["label"].to_numpy(), settings.train_encoder.folds
     sample = read_sample(
         corpus, draw_chunks(corpus, settings.train_encoder.sample_s, trainer.rng, labels=labels), settings
@@ -61,22 +62,27 @@ def propagate(corpus: Corpus, settings: Settings, encoder: Path, folder: Path) -
     own, nodes, classes = settings.propagate, Nodes.of(corpus, settings.propagate), len(corpus.classes)
     budget_s, rng = settings.train_encoder.sample_s, trainer.rng
     rows = np.union1d(draw_chunks(corpus, budget_s, rng), draw_chunks(corpus, budget_s, rng, labels=nodes.labels))
+    relearned, some = "learned" in own.views, Nodes.of(corpus, own, rows)
+    unlearned = nodes.in_context(free.encoder.space.join(free.views)) if relearned else nodes.vectors(free.views, rows)
+    graph = some.graph(unlearned[rows])
     if own.rounds:
-        _train_rounds(networks, read_sample(corpus, rows, settings), corpus, free.views, settings, trainer)
+        _train_rounds(networks, read_sample(corpus, rows, settings), corpus, free.views, graph, settings, trainer)
+    left_out = _out_of_fold(corpus, some, graph, rng)
     save_tensors(networks_tensors(networks), folder / _NETWORKS)
     pass_on_free_encoder(encoder, folder)
 
     def describe(batch: Sample) -> Views:
         learned, opinions = _hear(supervised, batch)
-        if "learned" not in own.views:
+        if not relearned:
             return {"supervised": opinions}
         return {"supervised": opinions, "learned": _hear(networks, batch)[0] if own.rounds else learned}
 
     heard = each_chunk(corpus, settings, describe, "Embedding chunks")
-    vectors = nodes.vectors(free.views | heard, rows)
-    unlearned = nodes.in_context(free.encoder.space.join(free.views)) if "learned" in own.views else vectors
+    vectors = nodes.vectors(free.views | heard, rows) if relearned else unlearned
+    if relearned or len(rows) < len(vectors):
+        graph = nodes.graph(vectors)
     chunk_scores = {
-        "propagation": nodes.steady(nodes.graph(vectors).spread(nodes.labels, classes)),
+        "propagation": nodes.steady(graph.spread(nodes.labels, classes)),
         "supervised": nodes.steady(heard["supervised"]),
         "probe": nodes.steady(probe_scores(unlearned, nodes.labels, nodes.owners, classes)),
     }
@@ -88,7 +94,7 @@ def propagate(corpus: Corpus, settings: Settings, encoder: Path, folder: Path) -
         scores={name: nodes.by_recording(scores) for name, scores in (chunk_scores | votes).items()},
         chunk_scores=chunk_scores,
         views={name: unit(nodes.by_recording(view.astype(np.float32, copy=False))) for name, view in views.items()},
-        out_of_fold=_out_of_fold(corpus, Nodes.of(corpus, own, rows), unlearned[rows], rng),
+        out_of_fold=left_out,
         tonic_hz=_tonics(corpus, settings),
         history=pd.concat([free.history, load_table(encoder, "supervised"), trainer.history], ignore_index=True),
     )
@@ -110,17 +116,24 @@ def _trainer(settings: Settings) -> Trainer:
 
 
 def _train_rounds(
-    networks: list[Network], sample: Sample, corpus: Corpus, free: Views, settings: Settings, trainer: Trainer
+    networks: list[Network],
+    sample: Sample,
+    corpus: Corpus,
+    free: Views,
+    graph: Graph,
+    settings: Settings,
+    trainer: Trainer,
 ) -> None:
+    """`graph` joins the chunks of `sample` by their label-free views. With `learned`, each round builds its own."""
     own, nodes = settings.propagate, Nodes.of(corpus, settings.propagate, sample.chunks)
     # What is kept for SSA stays unseen here too.
     kept = (roles(corpus, settings) == STACKING)[nodes.recordings]
     labels, views = np.where(kept, -1, nodes.labels), {name: view[sample.chunks] for name, view in free.items()}
     for done in range(own.rounds):
         if "learned" in own.views:
-            views["learned"] = _hear(networks, sample)[0]
+            graph = nodes.graph(nodes.vectors(views | {"learned": _hear(networks, sample)[0]}))
         if "learned" in own.views or not done:
-            scores = nodes.steady(nodes.graph(nodes.vectors(views)).spread(labels, len(corpus.classes)))
+            scores = nodes.steady(graph.spread(labels, len(corpus.classes)))
         pseudo = most_certain(scores, labels, 1 if own.trusted == 1 else own.trusted * (done + 1) / own.rounds)
         pseudo[kept] = -1
         weights = pseudo_label_weights(scores, pseudo, labels >= 0)
@@ -128,8 +141,8 @@ def _train_rounds(
             train_round(network, sample, labels, pseudo, weights, settings, trainer)
 
 
-def _out_of_fold(corpus: Corpus, nodes: Nodes, vectors: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    graph, classes = nodes.graph(vectors), len(corpus.classes)
+def _out_of_fold(corpus: Corpus, nodes: Nodes, graph: Graph, rng: np.random.Generator) -> np.ndarray:
+    classes = len(corpus.classes)
 
     def without(hidden: np.ndarray) -> np.ndarray:
         labels = np.where(hidden[nodes.recordings], -1, nodes.labels)

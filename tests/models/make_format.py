@@ -25,9 +25,7 @@ def instruments(folder):
         for number in range(3):
             write(folder / "archive" / kind / f"{number}.wav", play(kind, 2, number))
     # Between the two classes, where the scores show any change.
-    return write(folder / "new.flac", play("bell", 1, 9) + play("reed", 1, 9) / 100, codec="flac"), {
-        "features.mels": 16
-    }
+    return write(folder / "new.flac", play("bell", 1, 9) + play("reed", 1, 9) / 100, codec="flac"), {}
 
 
 def modes(folder):
@@ -41,11 +39,13 @@ def modes(folder):
 
 
 def thinned(model):
-    """Zero most of each large layer, so that the file compresses."""
-    networks = [*model.classifier.networks, model.classifier.free.network] if model.settings.task != "mode" else []
+    """Round each large layer to a few values, most of them zero, so that the file compresses."""
+    networks = (
+        [*model.classifier.networks, *model.classifier.free.networks.values()] if model.settings.task != "mode" else []
+    )
     with torch.no_grad():
         for weights in (own for network in networks for own in network.parameters() if own.numel() > 2000):
-            weights.copy_(torch.where(torch.rand_like(weights) < 0.003, weights.sign() / 4, 0))
+            weights.copy_(torch.where(weights.abs() > 1.5 * weights.std(), weights.sign() * 2 * weights.std(), 0))
     return model
 
 
