@@ -9,7 +9,7 @@ from primer.playing import RATE
 def recorded(samples: np.ndarray, accompaniment: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """`samples`, by chance late, in a room, accompanied, noisy or cut short. Both are of one length."""
     hz = fft.rfftfreq(len(samples), 1 / RATE)
-    sound = np.pad(samples, (rng.integers(RATE // 5) * (rng.random() < 0.5), 0))[: len(samples)]
+    sound = np.pad(samples, (int(rng.integers(RATE // 5)) * (rng.random() < 0.5), 0))[: len(samples)]
     if rng.random() < 0.75:
         tail = rng.normal(size=RATE) * 10 ** (-3 * np.arange(RATE) / RATE / rng.uniform(0.1, 1.5))
         sound = _beneath(sound, signal.fftconvolve(sound, tail)[: len(sound)], rng.uniform(-3, 25))
