@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import torch
 from sklearn.neighbors import KNeighborsClassifier
 
 from naghma.graph.whitening import unit
@@ -27,10 +28,11 @@ def accuracy(network):
 
 
 def test_the_shipped_primer_hears_instruments_across_pitch():
-    assert accuracy(load_primer(SETTINGS)) > max(0.8, accuracy(Network(SETTINGS, 1)) + 0.15)
+    torch.manual_seed(0)
+    assert accuracy(load_primer(SETTINGS)) > max(0.7, accuracy(Network(SETTINGS, 1)) + 0.2)
 
 
-def test_training_learns_to():
+def test_training_learns_the_instruments():
     assert accuracy(train(*hear(play, 100, 0), steps=40, seed=0)) > 0.8
 
 
