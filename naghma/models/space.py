@@ -49,8 +49,12 @@ def view_whitening(name: str, vectors: np.ndarray) -> Projection:
 
 
 def side_by_side(views: Views) -> np.ndarray:
-    """Unit-length views joined into one, each at its weight."""
-    return unit(np.hstack([np.float32(_TREATMENTS[name].weight) * views[name] for name in sorted(views)]))
+    """Views joined into one, each at its weight."""
+    weights = {name: np.float32(treatment.weight) for name, treatment in _TREATMENTS.items()}
+    # The primer and the network that starts from it err together, so some other view has to weigh as much as one.
+    if "primer" in views and "pretrained" not in views:
+        weights["spectral"] = weights["pretrained"]
+    return unit(np.hstack([weights[name] * views[name] for name in sorted(views)]))
 
 
 def projected(views: Views, projection: Projection) -> np.ndarray:

@@ -29,6 +29,7 @@ from naghma.training.roles import STACKING, roles
 from naghma.training.sample import Sample, draw_chunks, each_chunk, read_sample
 from naghma.training.timbre_graph import Nodes
 from naghma.training.timbre_head import fit_timbre_classifier
+from naghma.training.view_weights import weighed
 
 _NETWORKS, _BEST = "networks.safetensors", "best.npy"
 
@@ -63,10 +64,11 @@ def propagate(corpus: Corpus, settings: Settings, encoder: Path, folder: Path) -
     budget_s, rng = settings.train_encoder.sample_s, trainer.rng
     rows = np.union1d(draw_chunks(corpus, budget_s, rng), draw_chunks(corpus, budget_s, rng, labels=nodes.labels))
     relearned, some = "learned" in own.views, Nodes.of(corpus, own, rows)
-    unlearned = nodes.in_context(free.encoder.space.join(free.views)) if relearned else nodes.vectors(free.views, rows)
+    joined = weighed(free.views, corpus, some, rows)
+    unlearned = nodes.in_context(free.encoder.space.join(free.views)) if relearned else nodes.vectors(joined, rows)
     graph = some.graph(unlearned[rows])
     if own.rounds:
-        _train_rounds(networks, read_sample(corpus, rows, settings), corpus, free.views, graph, settings, trainer)
+        _train_rounds(networks, read_sample(corpus, rows, settings), corpus, joined, graph, settings, trainer)
     left_out = _out_of_fold(corpus, some, graph, rng)
     save_tensors(networks_tensors(networks), folder / _NETWORKS)
     pass_on_free_encoder(encoder, folder)
@@ -78,7 +80,7 @@ def propagate(corpus: Corpus, settings: Settings, encoder: Path, folder: Path) -
         return {"supervised": opinions, "learned": _hear(networks, batch)[0] if own.rounds else learned}
 
     heard = each_chunk(corpus, settings, describe, "Embedding chunks")
-    vectors = nodes.vectors(free.views | heard, rows) if relearned else unlearned
+    vectors = nodes.vectors(joined | heard, rows) if relearned else unlearned
     if relearned or len(rows) < len(vectors):
         graph = nodes.graph(vectors)
     chunk_scores = {
