@@ -46,7 +46,8 @@ class Labelling:
     views: dict[str, np.ndarray]
     """(recordings, dimensions) unit-length embeddings by name; zeros for a recording with no music.
 
-    `graph` is the space in which labels spread, and may have been trained on them. The others saw no labels.
+    `graph` is the space in which labels spread, and may have been trained on them. The others saw no labels, but
+    for one weight in `joint`, which joins them.
     """
     profiles: dict[str, np.ndarray]
     """For modes, each class's share of time by pitch: equal bins over the octave that starts at the tonic."""
