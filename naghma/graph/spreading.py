@@ -13,6 +13,7 @@ from naghma.graph.diffusion import affinity, diffuse
 from naghma.graph.neighbours import nearest
 from naghma.graph.probe import label_weights, most_certain, probe, refit
 from naghma.graph.scores import one_hot, shares
+from naghma.graph.sizes import class_prior, held_to, strangeness
 from naghma.settings.learning import Spreading
 
 PROBE_GAIN = 40.0
@@ -20,9 +21,6 @@ PROBE_GAIN = 40.0
 _LAST_REFIT_SHARE = 0.9
 # Self-training drifts, so the probe on the given labels alone keeps this share of the say.
 _ANCHOR = 0.3
-# A probe's errors alone make even classes look this uneven (a coefficient of variation), and uneven ones more even.
-_CHANCE_UNEVENNESS, _UNDERSTATEMENT = 0.3, 1.4
-_MOST_LOG_ODDS_MOVED = 2.0
 _PRIOR_NODES = 5000
 # The diffusion's scores fall off exponentially with distance, and a far class is unlikely, not impossible.
 _LEAST_DIFFUSED = 1e-4
@@ -52,7 +50,8 @@ class Graph:
         # People label the same number of each class, which says nothing of the classes' sizes.
         asked = np.flatnonzero((labels < 0) | (labels >= 0).all())
         asked = asked[:: len(asked) // _PRIOR_NODES + 1]
-        prior = class_prior(softmax(absent + PROBE_GAIN / 2 * first[asked], axis=1))
+        strange = strangeness(self.vectors, labels, self.owners, asked)
+        prior = class_prior(softmax(absent + PROBE_GAIN / 2 * first[asked], axis=1), strange)
         evidence = absent + (1 - share) / 2 * np.log(shares(diffused * prior) + _LEAST_DIFFUSED)
         # With a million nodes, each of these arrays takes hundreds of megabytes.
         del diffused
@@ -80,22 +79,6 @@ class Graph:
         links = csr_array((np.broadcast_to(1.0, graph.nnz), graph.indices, graph.indptr), graph.shape)
         components = connected_components(links, connection="strong")[1]
         return np.isin(components, components[labels >= 0])
-
-
-def class_prior(scores: np.ndarray) -> np.ndarray:
-    """(classes,) the share of the nodes that each class probably has. It is even unless `scores` clearly are not."""
-    sizes = scores.mean(axis=0)
-    relative = sizes[sizes > 0] * np.count_nonzero(sizes)
-    real = max(1 - _CHANCE_UNEVENNESS**2 / max(np.square(relative - 1).mean(), 1e-12), 0)
-    return shares(np.where(sizes > 0, sizes ** np.float32(real * _UNDERSTATEMENT), 0))
-
-
-def held_to(prior: np.ndarray, scores: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """`scores` with each class's odds moved, within bounds, until its share of `rows` is `prior`'s (Sinkhorn)."""
-    sample, odds, most = scores[rows], np.ones_like(prior), np.exp(_MOST_LOG_ODDS_MOVED)
-    for _ in range(12):
-        odds = (odds * prior / (shares(sample * odds).mean(axis=0) + 1e-12)).clip(1 / most, most).astype(np.float32)
-    return shares(scores * odds)
 
 
 def probe_scores(vectors: np.ndarray, labels: np.ndarray, owners: np.ndarray, classes: int) -> np.ndarray:

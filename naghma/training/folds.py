@@ -1,9 +1,8 @@
-"""Scores of labelled recordings that were got without their group's labels, and from chunks to recordings."""
+"""Scores of labelled recordings that were got without their group's labels."""
 
 from collections.abc import Callable
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from naghma.catalog.splits import group_folds
 
@@ -27,10 +26,3 @@ def out_of_fold(
         if (folds[folds >= 0] != fold).any():
             scores[folds == fold] = score(folds == fold)[folds == fold]
     return scores
-
-
-def pooled(values: np.ndarray, owners: np.ndarray, count: int, weights: np.ndarray | None = None) -> np.ndarray:
-    """(count, columns) weighted means of the rows of `values` by owner; zeros for one that has none."""
-    weights = np.ones(len(owners)) if weights is None else weights
-    shares = (weights / np.bincount(owners, weights)[owners]).astype(np.float32)
-    return csr_array((shares, (owners, np.arange(len(owners)))), shape=(count, len(owners))) @ values

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from naghma.features.windows import Windows, chroma_tonic, read_windows
+from naghma.graph.pooling import pooled
 from naghma.progress import track
 from naghma.settings.sections import Settings
 from naghma.training.corpus import Corpus
-from naghma.training.folds import pooled
 
 _BATCH_S = 1000
 

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.linalg import solve
 
 from naghma.catalog.splits import group_folds
+from naghma.graph.pooling import pooled
 from naghma.graph.probe import label_weights
 from naghma.graph.scores import one_hot
 from naghma.graph.whitening import unit
@@ -12,7 +13,7 @@ from naghma.models.networks import Network
 from naghma.models.timbre import FreeEncoder, KernelHead, TimbreClassifier, gaussian_kernel, kernel_probabilities
 from naghma.settings.sections import Settings
 from naghma.training.corpus import Corpus
-from naghma.training.folds import FOLDS, pooled
+from naghma.training.folds import FOLDS
 from naghma.training.method import Fitted
 from naghma.training.roles import STACKING, roles
 from naghma.training.sample import draw_chunks, read_sample

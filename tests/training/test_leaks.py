@@ -10,13 +10,14 @@ from hypothesis import strategies as st
 
 from naghma.catalog.listing import list_archive
 from naghma.catalog.records import Catalog, load_table, save_tables
+from naghma.graph.pooling import pooled
 from naghma.settings.merging import nested, resolve
 from naghma.steps import training
 from naghma.steps.catalog import catalog
 from naghma.steps.features import features
 from naghma.steps.workspace import Workspace
 from naghma.training import timbre, timbre_head
-from naghma.training.folds import out_of_fold, pooled
+from naghma.training.folds import out_of_fold
 from naghma.training.roles import STACKING, TAUGHT, roles
 from tests.commands.runs import TINY, contents, make_archive
 
