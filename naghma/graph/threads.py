@@ -1,7 +1,8 @@
 """Many small pieces of NumPy work, spread over the cores."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from typing import TypeVar
 
@@ -13,8 +14,15 @@ T = TypeVar("T")
 def in_threads(work: Callable[[T], None], pieces: Iterable[T]) -> None:
     """Do `work` on each piece, in as many threads as BLAS may use. BLAS has one meanwhile, or the two would fight."""
     threads = min((library["num_threads"] for library in _blas().info()), default=None)
-    with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
+    with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
         list(pool.map(work, pieces))
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """A block in which NumPy leaves the other cores to somebody else's threads."""
+    with _blas().limit(limits=1):
+        yield
 
 
 @cache

@@ -9,6 +9,7 @@ from naghma.features.activity import by_window
 from naghma.features.stored import Features
 from naghma.features.windows import Windows, chroma_tonic, read_windows
 from naghma.graph.scores import shares
+from naghma.graph.threads import one_blas_thread
 from naghma.graph.whitening import unit
 from naghma.models.classifier import Heard
 from naghma.models.familiarity import Acquaintance
@@ -74,6 +75,8 @@ class TimbreClassifier:
     head: KernelHead | None
     acquaintance: Acquaintance
 
+    # NumPy and PyTorch take turns here, and the idle threads of each would spin on the cores that the other needs.
+    @one_blas_thread()
     def hear(self, features: Features, music: np.ndarray, tonic_hz: float = np.nan) -> Heard:
         """Score one recording, some minutes at a time."""
         window_s, own = self.settings.window_s, self.settings.features

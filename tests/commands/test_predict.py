@@ -8,8 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import typer
+from threadpoolctl import ThreadpoolController
 
 import naghma
+from naghma.models.networks import Network
 from tests.commands.runs import read
 from tests.features.sounds import KINDS, RATE, play, talk, write
 
@@ -50,6 +52,20 @@ def test_a_long_faint_tail_does_not_outvote_the_note(plain, tmp_path):
     naghma.predict(plain.model, write(tmp_path / "fading.wav", sound), out=tmp_path / "out")
     assert read(tmp_path / "out", "segments")["label"].tolist() == ["bell", "reed"]
     assert read(tmp_path / "out")["label"].item() == "bell"
+
+
+def test_numpy_leaves_the_cores_to_the_networks(plain, tmp_path, monkeypatch):
+    blas, threads, hear = ThreadpoolController().select(user_api="blas"), [], Network.hear
+
+    def counting(*arguments):
+        threads.extend(library["num_threads"] for library in blas.info())
+        return hear(*arguments)
+
+    monkeypatch.setattr(Network, "hear", counting)
+    with blas.limit(limits=2):
+        naghma.predict(plain.model, plain.archive / "drum-4.wav", out=tmp_path / "out")
+        assert {library["num_threads"] for library in blas.info()} == {2}
+    assert 1 in threads
 
 
 def test_listen_gives_a_line_a_second(plain, command, tmp_path):
