@@ -23,3 +23,9 @@ def shares(mass: np.ndarray) -> np.ndarray:
     """Each row divided by its sum. Zeros stay zeros."""
     sums = mass.sum(axis=-1, keepdims=True)
     return np.divide(mass, sums, out=np.zeros_like(mass), where=sums > 0)
+
+
+def lead(values: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """(rows,) how far the `chosen` column of each row of `values` lies above the greatest of the others."""
+    own = chosen[:, None] == np.arange(values.shape[1])
+    return values[own] - np.where(own, -np.inf, values).max(axis=1)

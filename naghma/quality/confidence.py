@@ -13,8 +13,9 @@ from scipy.stats import binomtest
 
 from naghma.graph.neighbours import nearest
 from naghma.graph.probe import probe
-from naghma.graph.scores import margin
+from naghma.graph.scores import lead, margin
 from naghma.quality.novelty import unfamiliar_clusters
+from naghma.training.folds import in_several_groups
 
 # A recording's neighbours are this share of an average class, within bounds, so that a small class can fill them.
 _NEIGHBOUR_SHARE, _NEIGHBOURS = 1 / 8, (5, 15)
@@ -54,7 +55,7 @@ def trust(
     free = labels < 0
     if free.all():
         return Trust(confidence, novel, {})
-    answered = out_of_fold.any(axis=1) & _in_several_groups(labels, groups)
+    answered = out_of_fold.any(axis=1) & in_several_groups(labels, groups)
     scores = np.where(answered[:, None], out_of_fold, scores)
     best, own = scores.argmax(axis=1), np.arange(len(rows))
     right = (best == labels)[answered]
@@ -66,12 +67,11 @@ def trust(
     k = int(np.clip(_NEIGHBOUR_SHARE * len(rows) / scores.shape[1], *_NEIGHBOURS))
     around = nearest(view, k, owners=groups, own_edges=k // 3).indices
     around = np.where(around < 0, own[:, None], around)
-    fitted = probe(view, labels, own, scores.shape[1])
-    lead = fitted[own, best] - np.where(best[:, None] == np.arange(scores.shape[1]), -np.inf, fitted).max(axis=1)
+    leads = lead(probe(view, labels, own, scores.shape[1]), best)
     nearness = _nearness(view, best, labels, groups)
     # A handful of unlabelled recordings is too few to be its own yardstick.
     pool = free if free.sum() >= _FEWEST_ANSWERS else free | answered
-    signs = _standard(np.stack([margin(scores), lead[around].mean(axis=1), nearness], axis=1), pool)
+    signs = _standard(np.stack([margin(scores), leads[around].mean(axis=1), nearness], axis=1), pool)
     support = _SLOPE * _standard(signs @ _SIGN_WEIGHTS, pool)
 
     level = _level(right, agreement=float((best[around] == best[:, None])[pool].mean()))
@@ -87,12 +87,6 @@ def trust(
         return Trust(confidence, novel, {})
     low, high = binomtest(round(level * answers), answers).proportion_ci(method="wilson")
     return Trust(confidence, novel, {"accuracy": level, "low": min(float(low), level), "high": max(float(high), level)})
-
-
-def _in_several_groups(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """Whether each row's class would still have an example with the row's group left out."""
-    classes, counts = np.unique(np.unique(np.stack([labels, groups]), axis=1)[0], return_counts=True)
-    return np.isin(labels, classes[(counts > 1) & (classes >= 0)])
 
 
 def _nearness(view: np.ndarray, best: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> np.ndarray:

@@ -26,3 +26,9 @@ def out_of_fold(
         if (folds[folds >= 0] != fold).any():
             scores[folds == fold] = score(folds == fold)[folds == fold]
     return scores
+
+
+def in_several_groups(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Whether each row's class would still have an example with the row's group left out."""
+    classes, counts = np.unique(np.unique(np.stack([labels, groups]), axis=1)[0], return_counts=True)
+    return np.isin(labels, classes[(counts > 1) & (classes >= 0)])

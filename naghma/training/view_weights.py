@@ -7,10 +7,10 @@ import numpy as np
 from scipy.special import expit
 
 from naghma.graph.probe import probe
-from naghma.graph.scores import one_hot
+from naghma.graph.scores import lead
 from naghma.models.space import Views, side_by_side
 from naghma.training.corpus import Corpus
-from naghma.training.folds import out_of_fold
+from naghma.training.folds import in_several_groups, out_of_fold
 from naghma.training.timbre_graph import Nodes
 
 _NETWORKS = ("primer", "self_supervised")
@@ -25,9 +25,7 @@ def weighed(views: Views, corpus: Corpus, nodes: Nodes, rows: np.ndarray) -> Vie
     used: Views = {name: view[rows] for name, view in views.items() if name in nodes.settings.views}
     networks = {name: used.pop(name) for name in _NETWORKS if name in used}
     given, groups = corpus.recordings[["label", "group"]].to_numpy().T
-    # A class that one group alone has cannot be predicted without that group.
-    spread = corpus.recordings.groupby("label")["group"].transform("nunique").to_numpy() > 1
-    asked = spread & (given >= 0) & np.isin(np.arange(len(given)), nodes.recordings[nodes.labels >= 0])
+    asked = in_several_groups(given, groups) & np.isin(np.arange(len(given)), nodes.recordings[nodes.labels >= 0])
     if not networks or not used or asked.sum() < _FEWEST_ANSWERS:
         return views
 
@@ -40,8 +38,7 @@ def weighed(views: Views, corpus: Corpus, nodes: Nodes, rows: np.ndarray) -> Vie
             return nodes.by_recording(probe(vectors, labels, nodes.owners, classes))
 
         scores = out_of_fold(without, np.where(asked, given, -1), groups, classes, np.random.default_rng(0))[asked]
-        right = one_hot(given[asked], classes) > 0
-        leads = scores[right] - np.where(right, -np.inf, scores).max(axis=1)
+        leads = lead(scores, given[asked])
         return float(expit(_SHARPNESS * leads / (np.abs(leads).mean() + 1e-9)).mean())
 
     weight = float(np.interp(accuracy(used) - accuracy(networks), _LEAD, _WEIGHT))
