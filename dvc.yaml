@@ -66,7 +66,7 @@ stages:
       deps: [
         "data/plan/${item}/train_encoder.json", "data/${item}/catalog", "data/${item}/features",
         stages/train_encoder.py, naghma/steps/training.py, naghma/steps/features.py, naghma/training, naghma/models,
-        naghma/graph, naghma/features, naghma/quality,
+        naghma/classify, naghma/features, naghma/auditing, naghma/labelling,
         naghma/catalog/records.py, naghma/catalog/scan.py, naghma/catalog/splits.py, naghma/hardware.py,
         stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py,
         naghma/settings, naghma/errors.py, naghma/progress.py, naghma/store.py,
@@ -82,7 +82,7 @@ stages:
       deps: [
         "data/plan/${item}/propagate.json", "data/${item}/catalog", "data/${item}/features", "models/${item}/encoder",
         stages/propagate.py, naghma/steps/training.py, naghma/steps/features.py, naghma/training, naghma/models,
-        naghma/graph, naghma/features, naghma/quality,
+        naghma/classify, naghma/features, naghma/auditing, naghma/labelling,
         naghma/catalog/records.py, naghma/catalog/scan.py, naghma/catalog/splits.py, naghma/hardware.py,
         stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py,
         naghma/settings, naghma/errors.py, naghma/progress.py, naghma/store.py,
@@ -100,7 +100,7 @@ stages:
         "data/plan/${item}/train_ssa.json", "data/${item}/catalog", "data/${item}/features", "data/${item}/propagate",
         "models/${item}/propagated",
         stages/train_ssa.py, naghma/steps/training.py, naghma/steps/features.py, naghma/training, naghma/models,
-        naghma/graph, naghma/features, naghma/quality,
+        naghma/classify, naghma/features, naghma/auditing, naghma/labelling,
         naghma/catalog/records.py, naghma/catalog/scan.py, naghma/catalog/splits.py, naghma/hardware.py,
         stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py,
         naghma/settings, naghma/errors.py, naghma/progress.py, naghma/store.py,
@@ -116,7 +116,7 @@ stages:
       params: [seed, audit]
       deps: [
         "data/plan/${item}/audit.json", "data/${item}/catalog", "data/${item}/features", "data/${item}/propagate",
-        stages/audit.py, naghma/steps/audit.py, naghma/quality, naghma/catalog/records.py, naghma/catalog/splits.py,
+        stages/audit.py, naghma/steps/audit.py, naghma/auditing, naghma/labelling, naghma/catalog/records.py, naghma/catalog/splits.py,
         naghma/features/pitch.py, naghma/features/stored.py,
         stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py,
         naghma/settings, naghma/errors.py, naghma/progress.py, naghma/store.py,
@@ -132,8 +132,8 @@ stages:
       deps: [
         "data/plan/${item}/evaluate.json", "data/${item}/catalog", "data/${item}/truth", "data/${item}/propagate",
         "data/${item}/train_ssa",
-        stages/evaluate.py, naghma/steps/evaluate.py, naghma/reporting, naghma/quality/labelling.py,
-        naghma/catalog/records.py, naghma/graph/scores.py,
+        stages/evaluate.py, naghma/steps/evaluate.py, naghma/reporting, naghma/labelling/result.py,
+        naghma/catalog/records.py, naghma/classify/scores.py,
         stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py,
         naghma/settings, naghma/errors.py, naghma/progress.py, naghma/store.py,
       ]
@@ -156,8 +156,8 @@ stages:
       deps: [
         "data/plan/${item}/report.json", "data/${item}/fetch", "data/${item}/catalog", "data/${item}/features",
         "data/${item}/propagate", "data/${item}/audit", "data/${item}/evaluate", "models/${item}/model",
-        stages/report.py, naghma/steps/report.py, naghma/reporting, naghma/quality, naghma/catalog,
-        naghma/graph/scores.py,
+        stages/report.py, naghma/steps/report.py, naghma/reporting, naghma/auditing, naghma/labelling, naghma/catalog,
+        naghma/classify/scores.py,
         stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py,
         naghma/settings, naghma/errors.py, naghma/progress.py, naghma/store.py,
       ]

@@ -18,7 +18,7 @@ from sklearn.metrics import average_precision_score
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
 from benchmarks.runs import Run, runs
-from naghma.quality import suspects
+from naghma.auditing import suspects
 from naghma.settings.audit import Audit
 
 DRAWS = 3

@@ -16,10 +16,10 @@ import av
 import numpy as np
 import pandas as pd
 
+from naghma.auditing.copies import copy_sets, re_encoded
 from naghma.features.decode import stream
 from naghma.features.extract import extract
 from naghma.features.stored import Features
-from naghma.quality.copies import copy_sets, re_encoded
 from naghma.settings import features
 
 SETTINGS = features.Features(speech="off", pretrained="none")

@@ -13,9 +13,9 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.runs import Run, runs
-from naghma.graph.estimator import LabelPropagator
-from naghma.graph.spreading import Graph
-from naghma.quality.queue import propose
+from naghma.auditing.queue import propose
+from naghma.classify.estimator import LabelPropagator
+from naghma.classify.spreading import Graph
 from naghma.settings.learning import Spreading
 
 DRAWS = 8

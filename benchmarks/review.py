@@ -16,8 +16,8 @@ import numpy as np
 import pandas as pd
 
 from naghma.catalog.records import Catalog
-from naghma.graph.whitening import unit
-from naghma.quality.labelling import Labelling
+from naghma.classify.whitening import unit
+from naghma.labelling.result import Labelling
 from naghma.review.session import Session
 from naghma.settings.audit import Audit
 from naghma.steps.audit import audit

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from naghma.quality.kernel import label_free
-from naghma.quality.labelling import Labelling
+from naghma.auditing.kernel import label_free
+from naghma.labelling.result import Labelling
 from naghma.steps.workspace import Workspace
 
 

@@ -1,5 +1,5 @@
+from .classify.estimator import LabelPropagator as LabelPropagator
 from .errors import NaghmaError as NaghmaError
-from .graph.estimator import LabelPropagator as LabelPropagator
 from .steps.commands import audit as audit
 from .steps.commands import label as label
 from .steps.export import export as export

@@ -12,8 +12,8 @@ from sklearn.model_selection import StratifiedKFold
 import naghma
 from benchmarks.accuracy import archives, peers
 from benchmarks.accuracy.corpus import Corpus, Run, read_labels, run
-from naghma.graph.spreading import Graph, probe_scores
-from naghma.graph.whitening import neighbour_whitening
+from naghma.classify.spreading import Graph, probe_scores
+from naghma.classify.whitening import neighbour_whitening
 from naghma.models.space import side_by_side
 from naghma.settings.learning import Spreading
 from naghma.settings.merging import resolve

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 import naghma
-from naghma.quality.labelling import Labelling
+from naghma.labelling.result import Labelling
 from naghma.reporting.metrics import calibration_error
 from naghma.steps.workspace import Workspace
 

@@ -11,9 +11,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.semi_supervised import LabelSpreading
 
 from benchmarks.speed.measuring import row, timed
-from naghma.graph import neighbours
-from naghma.graph.estimator import LabelPropagator
-from naghma.graph.whitening import unit
+from naghma.classify import neighbours
+from naghma.classify.estimator import LabelPropagator
+from naghma.classify.whitening import unit
 
 CLASSES, DIMENSIONS, K = 42, 128, 50
 _KINDS, _NUISANCES, _LABELS = 12, 16, 5

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
+from naghma.classify.scores import shares
+from naghma.classify.whitening import unit
 from naghma.features.description import describe
 from naghma.features.melody import Melody
 from naghma.features.stored import Features
-from naghma.graph.scores import shares
-from naghma.graph.whitening import unit
 from naghma.models.classifier import Heard
 from naghma.models.familiarity import Acquaintance
 from naghma.models.tensors import Tensors, nest, unnest

@@ -13,11 +13,11 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file
 from scipy.special import expit
 
+from naghma.classify.scores import margin
 from naghma.errors import DownloadError, ModelError
 from naghma.features.activity import activity
 from naghma.features.pretrained import folder_key, pretrained_view
 from naghma.features.stored import Features
-from naghma.graph.scores import margin
 from naghma.models.classifier import Classifier, Heard
 from naghma.models.melody import MelodyClassifier
 from naghma.models.ssa import Aggregator, Stacker

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from naghma.classify.pieces import in_pieces
+from naghma.classify.whitening import Projection, neighbour_whitening, unit, whitening
 from naghma.features.windows import Windows, spectral_view
-from naghma.graph.pieces import in_pieces
-from naghma.graph.whitening import Projection, neighbour_whitening, unit, whitening
 from naghma.models.networks import Network
 from naghma.models.tensors import Tensors, nest, unnest
 

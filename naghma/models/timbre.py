@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
+from naghma.classify.scores import shares
+from naghma.classify.threads import one_blas_thread
+from naghma.classify.whitening import unit
 from naghma.features.activity import by_window
 from naghma.features.stored import Features
 from naghma.features.windows import Windows, chroma_tonic, read_windows
-from naghma.graph.scores import shares
-from naghma.graph.threads import one_blas_thread
-from naghma.graph.whitening import unit
 from naghma.models.classifier import Heard
 from naghma.models.familiarity import Acquaintance
 from naghma.models.networks import Network

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from naghma.graph.scores import best_classes
-from naghma.quality.labelling import RESULT, Labelling
+from naghma.classify.scores import best_classes
+from naghma.labelling.result import RESULT, Labelling
 
 
 def listed(label: str, classes: Sequence[str]) -> list[str]:

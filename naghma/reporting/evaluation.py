@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from naghma.catalog.records import Catalog, load_table, save_tables
-from naghma.quality.labelling import RESULT, Labelling
+from naghma.labelling.result import RESULT, Labelling
 from naghma.reporting import answers, metrics
 from naghma.reporting.metrics import MEASURES
 from naghma.reporting.projection import project

@@ -7,10 +7,10 @@ from typing import Any
 
 import pandas as pd
 
+from naghma.auditing.result import Audit
 from naghma.catalog.corrections import sample_answers
 from naghma.catalog.records import Catalog
-from naghma.quality.audit import Audit
-from naghma.quality.labelling import Labelling
+from naghma.labelling.result import Labelling
 from naghma.reporting import charts
 from naghma.reporting.evaluation import Evaluation
 from naghma.reporting.metrics import wilson_interval

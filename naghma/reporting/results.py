@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from naghma.auditing.calibration import softened
 from naghma.catalog.records import SKIPPED, Catalog, with_columns
-from naghma.quality.calibration import softened
-from naghma.quality.labelling import RESULT, Labelling
-from naghma.quality.verdicts import SEGMENTS
+from naghma.labelling.result import RESULT, Labelling
+from naghma.labelling.verdicts import SEGMENTS
 from naghma.reporting.rendering import counted, percent
 
 STATUSES = ("given", "sure", "unsure", "speech", "none")

@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from naghma.auditing.kernel import label_free
+from naghma.auditing.result import Audit
 from naghma.catalog.cells import tidy
 from naghma.catalog.corrections import EXCLUDED
 from naghma.catalog.records import Catalog
 from naghma.catalog.scan import is_pitch_track
 from naghma.catalog.splits import shuffled
 from naghma.errors import InputError
-from naghma.quality.audit import Audit
-from naghma.quality.kernel import label_free
-from naghma.quality.labelling import RESULT, Labelling
+from naghma.labelling.result import RESULT, Labelling
 from naghma.review.decisions import Decisions
 from naghma.review.media import EXCERPT_S, band_hz
 from naghma.steps.workspace import Workspace

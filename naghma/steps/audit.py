@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from naghma.auditing import copies, queue, suspects
+from naghma.auditing.kernel import label_free
+from naghma.auditing.result import Audit
+from naghma.auditing.spelling import find_spellings
 from naghma.catalog.records import Catalog, with_columns
 from naghma.features.stored import Features
-from naghma.quality import copies, queue, suspects
-from naghma.quality.audit import Audit
-from naghma.quality.kernel import label_free
-from naghma.quality.labelling import RESULT, Labelling
-from naghma.quality.spelling import find_spellings
+from naghma.labelling.result import RESULT, Labelling
 from naghma.settings.audit import Audit as AuditSettings
 from naghma.steps.workspace import Workspace
 from naghma.store import atomic_folder

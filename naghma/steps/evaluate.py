@@ -1,7 +1,7 @@
 """Score a run against the labels that it never saw."""
 
 from naghma.catalog.records import Catalog, load_table
-from naghma.quality.labelling import Labelling
+from naghma.labelling.result import Labelling
 from naghma.reporting.evaluation import measure
 from naghma.reporting.plots import plot_tables
 from naghma.settings.reporting import Evaluate

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from naghma.catalog.records import Catalog
 from naghma.errors import InputError
-from naghma.quality.labelling import Labelling
+from naghma.labelling.result import Labelling
 from naghma.reporting.export import EXPORTERS
 from naghma.steps.workspace import Place, Workspace
 from naghma.store import atomic_folder, content_key, lock, value_key

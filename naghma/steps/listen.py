@@ -11,8 +11,8 @@ import numpy as np
 
 from naghma.errors import AudioError
 from naghma.features.live import live_features
+from naghma.labelling.verdicts import SPEECH
 from naghma.models.saved import Model
-from naghma.quality.verdicts import SPEECH
 from naghma.steps.workspace import Place
 
 # Timbre is judged on the last few seconds, so that a change of instrument shows soon.

@@ -11,13 +11,13 @@ import pandas as pd
 from naghma.catalog.keys import content_keys
 from naghma.catalog.records import SKIPPED
 from naghma.catalog.scan import as_text, scan
+from naghma.classify.scores import best_classes
 from naghma.errors import InputError
 from naghma.features.shelf import shelf
 from naghma.features.stored import Features
-from naghma.graph.scores import best_classes
+from naghma.labelling.verdicts import SEGMENTS, segments, verdicts
 from naghma.models.saved import Model, Opinion
 from naghma.progress import track
-from naghma.quality.verdicts import SEGMENTS, segments, verdicts
 from naghma.reporting.results import Summary, rounded, scores_by_class, skipped_table, status_counts
 from naghma.reporting.tables import write_table
 from naghma.steps.features import usable_features

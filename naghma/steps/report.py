@@ -5,9 +5,9 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from naghma.auditing.result import Audit
 from naghma.catalog.records import Catalog, load_table
-from naghma.quality.audit import Audit
-from naghma.quality.labelling import Labelling
+from naghma.labelling.result import Labelling
 from naghma.reporting import results
 from naghma.reporting.evaluation import Evaluation
 from naghma.reporting.page import Findings, render_page

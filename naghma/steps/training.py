@@ -5,15 +5,15 @@ import logging
 import numpy as np
 import pandas as pd
 
+from naghma.auditing.calibration import calibrate
+from naghma.auditing.conclusions import conclude
 from naghma.catalog.records import Catalog, save_tables, with_columns
+from naghma.classify.scores import margin
 from naghma.features.pretrained import folder_key
-from naghma.graph.scores import margin
+from naghma.labelling.result import RESULT, Labelling
 from naghma.models.saved import Model
 from naghma.models.ssa import Stacker, average, stack_starts, stacks_at
 from naghma.progress import track
-from naghma.quality.calibration import calibrate
-from naghma.quality.conclusions import conclude
-from naghma.quality.labelling import RESULT, Labelling
 from naghma.settings.sections import Settings
 from naghma.steps.features import features_folder, skipped_files
 from naghma.steps.workspace import Workspace

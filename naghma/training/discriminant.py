@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
-from naghma.graph.scores import one_hot
+from naghma.classify.scores import one_hot
 from naghma.models.melody import UNSEEN, Head
 
 # Before any example is seen, a class is taken to be round, with this variance and the weight of this many examples.

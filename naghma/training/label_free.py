@@ -10,8 +10,8 @@ import torch
 from safetensors.numpy import load_file
 
 from naghma.catalog.records import load_table, save_tables
+from naghma.classify.neighbours import nearest
 from naghma.features.stored import arrays_path
-from naghma.graph.neighbours import nearest
 from naghma.models.networks import Network
 from naghma.models.primer import load_primer
 from naghma.models.space import Space, Views, label_free_views
@@ -37,7 +37,7 @@ _SETTINGS = {
     "sample_s",
     "augment",
 }
-_CODE = ("features/*.py", "graph/*.py", "models/*.py", "models/*.safetensors", "training/*.py")
+_CODE = ("features/*.py", "classify/*.py", "models/*.py", "models/*.safetensors", "training/*.py")
 _ENCODER, _VIEWS = "free.safetensors", "views.safetensors"
 
 

@@ -11,13 +11,13 @@ from pathlib import Path
 import numpy as np
 
 from naghma.catalog.splits import group_folds
+from naghma.classify.probe import most_certain
+from naghma.classify.scores import shares
+from naghma.classify.spreading import Graph, probe_scores
+from naghma.classify.whitening import unit
 from naghma.errors import InputError
 from naghma.features.melody import BINS, blur
 from naghma.features.pitch import PITCH_RATE
-from naghma.graph.probe import most_certain
-from naghma.graph.scores import shares
-from naghma.graph.spreading import Graph, probe_scores
-from naghma.graph.whitening import unit
 from naghma.models.familiarity import Acquaintance
 from naghma.models.melody import Head, MelodyClassifier, in_context
 from naghma.settings.learning import Spreading

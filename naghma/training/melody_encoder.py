@@ -9,11 +9,11 @@ import numpy as np
 from safetensors.numpy import load_file
 from scipy.linalg import eigh
 
+from naghma.classify.whitening import unit
 from naghma.errors import InputError
 from naghma.features.description import PART_WEIGHTS, phrases
 from naghma.features.melody import BINS, Melody
 from naghma.features.pitch import PITCH_RATE
-from naghma.graph.whitening import unit
 from naghma.models.melody import MelodyEncoder, expected_description
 from naghma.models.tensors import save_tensors
 from naghma.models.tonic import Clues, TonicFinder, likeliest_hz

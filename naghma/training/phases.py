@@ -7,7 +7,7 @@ from math import ceil
 import numpy as np
 import torch
 
-from naghma.graph.probe import label_weights
+from naghma.classify.probe import label_weights
 from naghma.hardware import device, fast_precision
 from naghma.models.networks import INPUT_FLOOR, INPUT_SCALE, Network
 from naghma.settings.sections import Settings

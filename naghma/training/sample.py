@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from naghma.classify.pooling import pooled
 from naghma.features.windows import Windows, chroma_tonic, read_windows
-from naghma.graph.pooling import pooled
 from naghma.progress import track
 from naghma.settings.sections import Settings
 from naghma.training.corpus import Corpus

@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from naghma.catalog.splits import group_folds
-from naghma.graph.probe import label_weights
+from naghma.classify.probe import label_weights
 from naghma.models.ssa import Aggregator, Stacker, average, stack_starts, stacks_at
 from naghma.progress import track
 from naghma.settings.learning import TrainSsa

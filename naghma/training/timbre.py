@@ -8,11 +8,11 @@ import torch
 from safetensors.numpy import load_file
 
 from naghma.catalog.records import load_table, save_tables
+from naghma.classify.probe import most_certain
+from naghma.classify.scores import best_classes, one_hot
+from naghma.classify.spreading import Graph, probe_scores
+from naghma.classify.whitening import unit
 from naghma.features.windows import chroma_tonic
-from naghma.graph.probe import most_certain
-from naghma.graph.scores import best_classes, one_hot
-from naghma.graph.spreading import Graph, probe_scores
-from naghma.graph.whitening import unit
 from naghma.models.networks import Network
 from naghma.models.space import Views
 from naghma.models.tensors import save_tensors

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from naghma.classify.pooling import pooled
+from naghma.classify.spreading import Graph
+from naghma.classify.whitening import unit
 from naghma.errors import SettingsError
-from naghma.graph.pooling import pooled
-from naghma.graph.spreading import Graph
-from naghma.graph.whitening import unit
 from naghma.models.space import Views, joint_whitening, projected, side_by_side, view_whitening
 from naghma.settings.learning import Propagate
 from naghma.training.corpus import Corpus

@@ -4,10 +4,10 @@ import numpy as np
 from scipy.linalg import solve
 
 from naghma.catalog.splits import group_folds
-from naghma.graph.pooling import pooled
-from naghma.graph.probe import label_weights
-from naghma.graph.scores import one_hot
-from naghma.graph.whitening import unit
+from naghma.classify.pooling import pooled
+from naghma.classify.probe import label_weights
+from naghma.classify.scores import one_hot
+from naghma.classify.whitening import unit
 from naghma.models.familiarity import Acquaintance
 from naghma.models.networks import Network
 from naghma.models.timbre import FreeEncoder, KernelHead, TimbreClassifier, gaussian_kernel, kernel_probabilities

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from naghma.graph.scores import shares
+from naghma.classify.scores import shares
 
 # Neighbouring chunks err together, so each one's evidence is taken at less than its word.
 _TEMPER = 0.5

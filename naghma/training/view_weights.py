@@ -6,8 +6,8 @@ They are usually the best, but they listen to resonances, which mislead where mi
 import numpy as np
 from scipy.special import expit
 
-from naghma.graph.probe import probe
-from naghma.graph.scores import lead
+from naghma.classify.probe import probe
+from naghma.classify.scores import lead
 from naghma.models.space import Views, side_by_side
 from naghma.training.corpus import Corpus
 from naghma.training.folds import in_several_groups, out_of_fold

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import naghma
+from naghma.labelling.result import Labelling
 from naghma.models.saved import Model
-from naghma.quality.labelling import Labelling
 from naghma.steps.workspace import Workspace
 from tests.commands.runs import TINY, make_table, read
 from tests.features import tunes

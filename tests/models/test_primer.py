@@ -3,7 +3,7 @@ import pytest
 import torch
 from sklearn.neighbors import KNeighborsClassifier
 
-from naghma.graph.whitening import unit
+from naghma.classify.whitening import unit
 from naghma.models.networks import Network
 from naghma.models.primer import load_primer
 from naghma.settings.merging import resolve

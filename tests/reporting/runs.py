@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from naghma.auditing.result import Audit
 from naghma.catalog.corrections import CORRECTIONS
 from naghma.catalog.records import SKIPPED, SPANS, Catalog, save_tables, with_columns
-from naghma.quality.audit import Audit
-from naghma.quality.labelling import Labelling
+from naghma.labelling.result import Labelling
 from naghma.settings.reporting import Evaluate, Report
 from naghma.steps.evaluate import evaluate
 from naghma.steps.report import report

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests.quality.archives import finished_run, write_wav
+from tests.auditing.archives import finished_run, write_wav
 
 MARKUP = "<img src=x onerror=document.title='run'>"
 
@@ -9,7 +9,7 @@ MARKUP = "<img src=x onerror=document.title='run'>"
 @pytest.fixture
 def workspace(tmp_path, monkeypatch):
     """Three classes of eight, of which two each are unlabelled. Recording 0 is a long tar, labelled ney."""
-    monkeypatch.setattr("naghma.quality.suspects.fold_count", lambda _: 3)
+    monkeypatch.setattr("naghma.auditing.suspects.fold_count", lambda _: 3)
     truth = ["tar"] * 8 + ["ney"] * 8 + [MARKUP] * 8
     labels = [label if row % 8 < 6 else "" for row, label in enumerate(truth)]
     labels[0] = "ney"

@@ -11,7 +11,7 @@ import pytest
 from naghma.catalog.build import build_catalog
 from naghma.catalog.listing import list_archive
 from naghma.errors import InputError
-from naghma.quality.labelling import Labelling
+from naghma.labelling.result import Labelling
 from naghma.settings.data import Catalog
 from naghma.steps.export import export
 from naghma.steps.workspace import Workspace

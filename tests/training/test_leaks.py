@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from naghma.catalog.listing import list_archive
 from naghma.catalog.records import Catalog, load_table, save_tables
-from naghma.graph.pooling import pooled
+from naghma.classify.pooling import pooled
 from naghma.settings.merging import nested, resolve
 from naghma.steps import training
 from naghma.steps.catalog import catalog

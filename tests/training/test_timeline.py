@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit
 
-from naghma.quality.calibration import calibrate
-from naghma.quality.verdicts import segments, verdicts
+from naghma.auditing.calibration import calibrate
+from naghma.labelling.verdicts import segments, verdicts
 from naghma.training import timeline
 
 

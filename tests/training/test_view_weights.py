@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from naghma.graph.whitening import unit
+from naghma.classify.whitening import unit
 from naghma.models.space import side_by_side
 from naghma.settings.learning import Propagate
 from naghma.training.timbre_graph import Nodes

@@ -8,7 +8,7 @@ import pandas as pd
 from naghma.catalog.corrections import CORRECTIONS
 from naghma.catalog.records import SKIPPED, SPANS, Catalog, with_columns
 from naghma.features.stored import Features, frames_path
-from naghma.quality.labelling import Labelling
+from naghma.labelling.result import Labelling
 from naghma.settings.audit import Audit
 from naghma.steps.audit import audit
 from naghma.steps.workspace import Workspace

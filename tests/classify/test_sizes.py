@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from naghma.graph.sizes import class_prior, strangeness
+from naghma.classify.sizes import class_prior, strangeness
 
 
 def archive(seed, sizes, each=5):

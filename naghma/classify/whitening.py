@@ -6,9 +6,9 @@ import numpy as np
 from scipy.linalg import eigh
 from sklearn.utils.extmath import randomized_svd
 
-from naghma.graph.diffusion import edges
-from naghma.graph.neighbours import nearest
-from naghma.graph.pieces import in_pieces
+from naghma.classify.diffusion import edges
+from naghma.classify.neighbours import nearest
+from naghma.classify.pieces import in_pieces
 
 _NEIGHBOURS = 5
 _ONE_WAY_WEIGHT = 0.1

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from naghma.auditing.copies import components
+from naghma.auditing.crossfit import choose_references, fold_count, held_out_probabilities
+from naghma.auditing.noise import PRIOR_RATE, count_wrong, fit_noise, likeliest_power, posterior, softened
 from naghma.catalog.records import with_columns
 from naghma.catalog.splits import group_folds
-from naghma.quality.copies import components
-from naghma.quality.crossfit import choose_references, fold_count, held_out_probabilities
-from naghma.quality.noise import PRIOR_RATE, count_wrong, fit_noise, likeliest_power, posterior, softened
 
 SUSPECTS: dict[str, str | float] = {"file": "", "label": "", "suggested": "", "score": np.nan, "reason": ""}
 

@@ -3,10 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.kernel_ridge import KernelRidge
 
-from naghma.quality.crossfit import choose_references, held_out_probabilities
-from naghma.quality.kernel import RIDGE, Kernel, group_inverse, without
-from naghma.quality.noise import count_wrong, fit_noise
-from tests.quality.archives import clouds
+from naghma.auditing.crossfit import choose_references, held_out_probabilities
+from naghma.auditing.kernel import RIDGE, Kernel, group_inverse, without
+from naghma.auditing.noise import count_wrong, fit_noise
+from tests.auditing.archives import clouds
 
 
 @given(st.lists(st.integers(0, 5), min_size=12, max_size=12).filter(lambda groups: len(set(groups[3:])) > 1))

@@ -1,7 +1,7 @@
 import numpy as np
 
-from naghma.quality import queue
-from tests.quality.archives import clouds
+from naghma.auditing import queue
+from tests.auditing.archives import clouds
 
 
 def test_picks_equal_a_search_that_refits_every_time():

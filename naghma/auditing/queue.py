@@ -8,8 +8,8 @@ counts for no more than twice a sure one: asking about the most doubtful turns u
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
-from naghma.quality.crossfit import choose_references
-from naghma.quality.kernel import Kernel
+from naghma.auditing.crossfit import choose_references
+from naghma.auditing.kernel import Kernel
 
 # A larger archive is sampled, which bounds the time and memory.
 _MOST_CANDIDATES = 4000

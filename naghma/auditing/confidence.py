@@ -11,10 +11,10 @@ from scipy.optimize import brentq
 from scipy.special import expit
 from scipy.stats import binomtest
 
-from naghma.graph.neighbours import nearest
-from naghma.graph.probe import probe
-from naghma.graph.scores import lead, margin
-from naghma.quality.novelty import unfamiliar_clusters
+from naghma.auditing.novelty import unfamiliar_clusters
+from naghma.classify.neighbours import nearest
+from naghma.classify.probe import probe
+from naghma.classify.scores import lead, margin
 from naghma.training.folds import in_several_groups
 
 # A recording's neighbours are this share of an average class, within bounds, so that a small class can fill them.

@@ -13,9 +13,9 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 from sklearn.preprocessing import normalize
 
+from naghma.auditing.kernel import Kernel, group_inverse, without
+from naghma.auditing.noise import PRIOR_RATE, confusions, fit_noise, noise_matrix, posterior
 from naghma.progress import track
-from naghma.quality.kernel import Kernel, group_inverse, without
-from naghma.quality.noise import PRIOR_RATE, confusions, fit_noise, noise_matrix, posterior
 
 _SHRINKAGE = 0.2
 _BATCH = 4096

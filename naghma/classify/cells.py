@@ -13,7 +13,7 @@ import numpy as np
 from joblib.externals.loky import get_reusable_executor
 from scipy.sparse import csr_array
 
-from naghma.graph.threads import in_threads
+from naghma.classify.threads import in_threads
 
 _NODES_PER_CELL = 128
 _LISTS_PER_NODE = 12

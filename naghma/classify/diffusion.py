@@ -7,7 +7,7 @@ import torch
 from scipy.sparse import csr_array
 from torch.nn.functional import embedding_bag
 
-from naghma.graph.neighbours import Neighbours
+from naghma.classify.neighbours import Neighbours
 
 logger = logging.getLogger(__name__)
 

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from naghma.graph import cells, neighbours
-from naghma.graph.neighbours import nearest
-from naghma.graph.whitening import unit
+from naghma.classify import cells, neighbours
+from naghma.classify.neighbours import nearest
+from naghma.classify.whitening import unit
 
 
 def brute_force(vectors, k, owners, own_edges):

@@ -8,10 +8,10 @@ from sklearn.neighbors import NearestNeighbors
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
+from naghma.classify.scores import one_hot, shares
+from naghma.classify.spreading import Graph
+from naghma.classify.whitening import neighbour_whitening, unit
 from naghma.errors import InputError
-from naghma.graph.scores import one_hot, shares
-from naghma.graph.spreading import Graph
-from naghma.graph.whitening import neighbour_whitening, unit
 from naghma.settings.learning import Spreading
 from naghma.settings.merging import validated
 

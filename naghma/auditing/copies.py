@@ -9,9 +9,9 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from sklearn.neighbors import NearestNeighbors
 
+from naghma.auditing.near_duplicates import PADDING_S, SKETCH_REACH, same_audio, sketch
 from naghma.features.stored import Features
 from naghma.progress import track
-from naghma.quality.likeness import PADDING_S, SKETCH_REACH, same_audio, sketch
 
 _CANDIDATES = 3
 

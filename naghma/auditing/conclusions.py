@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from naghma.graph.scores import best_classes, one_hot
-from naghma.graph.whitening import unit
-from naghma.quality.confidence import trust
-from naghma.quality.kernel import label_free
-from naghma.quality.labelling import RESULT, Labelling
-from naghma.quality.verdicts import SEGMENTS, segments, verdicts
+from naghma.auditing.confidence import trust
+from naghma.auditing.kernel import label_free
+from naghma.classify.scores import best_classes, one_hot
+from naghma.classify.whitening import unit
+from naghma.labelling.result import RESULT, Labelling
+from naghma.labelling.verdicts import SEGMENTS, segments, verdicts
 from naghma.training.corpus import Corpus
 from naghma.training.method import Evidence
 

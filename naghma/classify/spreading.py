@@ -9,11 +9,11 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 from scipy.special import softmax
 
-from naghma.graph.diffusion import affinity, diffuse
-from naghma.graph.neighbours import nearest
-from naghma.graph.probe import label_weights, most_certain, probe, refit
-from naghma.graph.scores import one_hot, shares
-from naghma.graph.sizes import class_prior, held_to, strangeness
+from naghma.classify.diffusion import affinity, diffuse
+from naghma.classify.neighbours import nearest
+from naghma.classify.probe import label_weights, most_certain, probe, refit
+from naghma.classify.scores import one_hot, shares
+from naghma.classify.sizes import class_prior, held_to, strangeness
 from naghma.settings.learning import Spreading
 
 PROBE_GAIN = 40.0

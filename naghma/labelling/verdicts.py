@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.ndimage import binary_closing
 
-from naghma.graph.scores import best_classes
+from naghma.classify.scores import best_classes
 
 SPEECH = "speech"
 SEGMENTS = ["file", "start_s", "end_s", "label", "confidence"]

@@ -5,7 +5,7 @@ Labels are (nodes,) class indices with -1 for none. `owners` numbers each node's
 
 import numpy as np
 
-from naghma.graph.scores import margin, one_hot
+from naghma.classify.scores import margin, one_hot
 
 _RIDGE = 0.15
 _REFIT_RIDGE = 0.1

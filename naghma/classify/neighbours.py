@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from naghma.graph.cells import cells_of, greatest, in_blocks
-from naghma.graph.threads import in_threads
+from naghma.classify.cells import cells_of, greatest, in_blocks
+from naghma.classify.threads import in_threads
 
 EXACT_NODES = 12_000
 """Above this many nodes the search is approximate."""

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from naghma.quality.spelling import find_spellings
+from naghma.auditing.spelling import find_spellings
 
 
 def pairs(rare, common, *, apart=False):

@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from naghma.graph.spreading import Graph, probe_scores
-from naghma.graph.whitening import unit
-from naghma.quality.calibration import softened
-from naghma.quality.confidence import trust
+from naghma.auditing.calibration import softened
+from naghma.auditing.confidence import trust
+from naghma.classify.spreading import Graph, probe_scores
+from naghma.classify.whitening import unit
 from naghma.settings.learning import Spreading
 from naghma.training.folds import out_of_fold
 

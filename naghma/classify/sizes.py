@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from naghma.graph.pooling import pooled
-from naghma.graph.scores import shares
+from naghma.classify.pooling import pooled
+from naghma.classify.scores import shares
 
 # A probe's errors alone make even classes look this uneven (a coefficient of variation), and uneven ones more even.
 _CHANCE_UNEVENNESS, _UNDERSTATEMENT = 0.3, 1.4

@@ -4,11 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.linear_model import Ridge
 
-from naghma.graph import probe
-from naghma.graph.diffusion import affinity, diffuse
-from naghma.graph.neighbours import nearest
-from naghma.graph.spreading import Graph
-from naghma.graph.whitening import neighbour_whitening, unit, whitening
+from naghma.classify import probe
+from naghma.classify.diffusion import affinity, diffuse
+from naghma.classify.neighbours import nearest
+from naghma.classify.spreading import Graph
+from naghma.classify.whitening import neighbour_whitening, unit, whitening
 from naghma.settings.learning import Spreading
 
 

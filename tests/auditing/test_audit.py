@@ -2,16 +2,16 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from naghma.quality.audit import Audit
+from naghma.auditing.result import Audit
 from naghma.settings.audit import Audit as Settings
-from tests.quality.archives import clouds, finished_run
+from tests.auditing.archives import clouds, finished_run
 
 TRUTH = ["tar"] * 15 + ["ney"] * 15 + ["santur"] * 15
 
 
 @pytest.fixture(autouse=True)
 def few_folds(monkeypatch):
-    monkeypatch.setattr("naghma.quality.suspects.fold_count", lambda _: 5)
+    monkeypatch.setattr("naghma.auditing.suspects.fold_count", lambda _: 5)
 
 
 def changed(values, **changes):

@@ -3,12 +3,12 @@ import numpy as np
 import pytest
 import soxr
 
+from naghma.auditing.copies import re_encoded
+from naghma.auditing.near_duplicates import same_audio
 from naghma.features.decode import stream
 from naghma.features.extract import extract_samples
-from naghma.quality.copies import re_encoded
-from naghma.quality.likeness import same_audio
 from naghma.settings.features import Features
-from tests.quality.archives import NOTHING, features_of
+from tests.auditing.archives import NOTHING, features_of
 
 RATE = 16000
 SETTINGS = Features(speech="off", pretrained="none", sample_rate=RATE)

@@ -1,0 +1,1 @@
+"""Wrong labels, copies, spellings, and what to label next."""

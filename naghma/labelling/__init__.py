@@ -1,0 +1,1 @@
+"""From a catalogue and its embeddings to labels, pieces and the timeline."""

@@ -1,1 +1,0 @@
-"""Confidence, suspect labels, copies, and what to label next."""
