@@ -1,6 +1,5 @@
 """From a listing to a catalogue: content keys, corrections, groups and the split."""
 
-import logging
 from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
@@ -10,19 +9,15 @@ import pandas as pd
 from scipy.cluster.hierarchy import DisjointSet
 
 from naghma.catalog.corrections import CORRECTIONS, EXCLUDED, Correction, spelt_out
+from naghma.catalog.holdout import held_out, still_held_out, truth_table, with_few_labels
 from naghma.catalog.keys import content_keys
 from naghma.catalog.records import LISTING, SKIPPED, SPANS, Catalog, leading_labels, with_columns
 from naghma.catalog.replay import corrections_by_recording, replay
-from naghma.catalog.splits import held_out_groups, shuffled
 from naghma.errors import InputError
 from naghma.settings import data
 
-logger = logging.getLogger(__name__)
-
 MAX_CLASSES = 2000
 OTHERS = "Others"
-TRUTH = {"file": "", "part": "", "label": "", "original_label": ""}
-"""What evaluation scores against. `part` is `held_out` or `hidden`; several labels are joined by "|"."""
 
 _RECORDINGS = ["file", "path", "source", "key", "label", "original_label", "group", "tonic_hz", "split"]
 _LABELS = ("label", "original_label")
@@ -51,7 +46,7 @@ def build_catalog(
     marked = table.loc[(table["split"] != "") | table["fold"].notna(), "source"]
     table["official"] = table["source"].isin(marked) & (settings.split == "official")
     # Drawn from the labels as they were, so that a correction changes the scores and not what they are taken on.
-    table["test"] = _held_out(table, spans, settings, seed)
+    table["test"] = held_out(table, spans, settings, seed)
     table, spans = _corrected(table, spans, decided, corrections, settings)
     excluded = (table["label"] == EXCLUDED) | (table["truth"] == EXCLUDED)
     for file in table.loc[excluded, "file"].tolist():
@@ -60,10 +55,10 @@ def build_catalog(
 
     if settings.commonest_classes:
         table, spans = _with_others(table, spans, settings.commonest_classes)
-    table["split"] = np.select([table["label"] == "", _still_held_out(table)], ["unlabelled", "test"], "train")
+    table["split"] = np.select([table["label"] == "", still_held_out(table)], ["unlabelled", "test"], "train")
     if settings.labels_per_class:
         answered = {file for file, rows in decided.items() if any(not row.old_label for row in rows)}
-        table = _with_few_labels(table, settings.labels_per_class, answered, seed)
+        table = with_few_labels(table, settings.labels_per_class, answered, seed)
 
     rows = sorted((row for rows in decided.values() for row in rows), key=lambda row: row.row)
     catalog = Catalog(
@@ -72,7 +67,7 @@ def build_catalog(
         corrections=with_columns(pd.DataFrame(map(asdict, rows)), CORRECTIONS).astype({"row": int}),
         skipped=with_columns(pd.DataFrame(sorted(reasons.items()), columns=list(SKIPPED)), SKIPPED),
     )
-    return catalog, _truth(table)
+    return catalog, truth_table(table)
 
 
 def _pairs(table: pd.DataFrame, first: str, second: str) -> list[tuple[str, str]]:
@@ -103,38 +98,6 @@ def _merged_groups(table: pd.DataFrame) -> list[str]:
     for group, _ in sorted(groups, key=lambda pair: (pair[0] == pair[1], pair[0])):
         names.setdefault(joined[group], group)
     return [names[joined[group]] for group, _ in groups]
-
-
-def _held_out(table: pd.DataFrame, spans: pd.DataFrame, settings: data.Catalog, seed: int) -> pd.Series:
-    """Which recordings are on the test side, labelled or not."""
-    if not settings.holdout:
-        return pd.Series(False, table.index)
-    official = table["official"]
-    folds = table.loc[official, "fold"].dropna()
-    if len(folds) and not (folds == settings.test_fold).any():
-        known = f"{folds.min():.0f} to {folds.max():.0f}"
-        raise InputError(f"catalog.test_fold is {settings.test_fold}, but the official folds are {known}")
-    # Where a source has both folds and one split, `test_fold` decides.
-    by_fold = table["source"].isin(table.loc[table["fold"].notna(), "source"])
-    test = official & (table["fold"] == settings.test_fold).where(by_fold, table["split"] == "test")
-
-    labelled = table["label"] != ""
-    free = table[labelled & ~table["group"].isin(table.loc[official, "group"])]
-    pairs = _pairs(free, "group", "label") + _pairs(spans.merge(free[["file", "group"]]), "group", "label")
-    test |= table["group"].isin(held_out_groups(pairs, settings.holdout, seed=seed))
-
-    trained = table[labelled & ~test]
-    copied = test & table["key"].isin(trained["key"])
-    if copied.any():
-        logger.warning("%d official test recordings are copies of training ones, and are not scored", copied.sum())
-    return test & ~copied
-
-
-def _still_held_out(table: pd.DataFrame) -> pd.Series:
-    """The test side, less any drawn group without which a corrected class would have nothing to be learnt from."""
-    labelled = table[table["label"] != ""]
-    untaught = labelled[~labelled["official"] & ~labelled["label"].isin(labelled.loc[~labelled["test"], "label"])]
-    return table["test"] & ~table["group"].isin(untaught.drop_duplicates("label")["group"])
 
 
 def _corrected(
@@ -178,29 +141,3 @@ def _with_others(table: pd.DataFrame, spans: pd.DataFrame, count: int) -> tuple[
 
     table = table.assign(**{column: folded(table[column]) for column in _LABELS + _TRUTHS})
     return table, spans.assign(label=folded(spans["label"]))
-
-
-def _with_few_labels(table: pd.DataFrame, count: int, answered: set[str], seed: int) -> pd.DataFrame:
-    """Turn all but `count` training labels a class into hidden truth. Labels given in review are kept on top."""
-    spare = table[(table["split"] == "train") & ~table["file"].isin(answered)]
-    order = {key: place for place, key in enumerate(shuffled(spare["key"].tolist(), seed=seed))}
-    drawn = spare.drop_duplicates("key").sort_values("key", key=lambda keys: keys.map(order))
-    hidden = spare.index.difference(drawn.groupby("label").head(count).index)
-    table = table.copy()
-    for label, truth in zip(_LABELS, _TRUTHS, strict=True):
-        table.loc[hidden, truth] = table.loc[hidden, label]
-        table.loc[hidden, label] = ""
-    table.loc[hidden, "split"] = "unlabelled"
-    return table
-
-
-def _truth(table: pd.DataFrame) -> pd.DataFrame:
-    held_out = table[table["split"] == "test"].assign(part="held_out")
-    hidden = table[(table["split"] == "unlabelled") & (table["truth"] != "")]
-    # Recognising the very bytes that were trained on proves nothing.
-    hidden = hidden[~hidden["key"].isin(table.loc[table["split"] == "train", "key"])]
-    hidden = hidden.assign(part="hidden", label=hidden["truth"], original_label=hidden["original_truth"])
-    truth = pd.concat([held_out, hidden]).sort_values("file")
-    # A recording first labelled in review has no earlier label to be scored against.
-    truth["original_label"] = truth["original_label"].where(truth["original_label"] != "", truth["label"])
-    return with_columns(truth, TRUTH)
