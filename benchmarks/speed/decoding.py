@@ -5,7 +5,7 @@ from pathlib import Path
 import librosa
 
 from benchmarks.speed.measuring import row, timed
-from naghma.features.shelf import stock
+from naghma.features.cache import fill_cache
 from naghma.settings.features import Features as Settings
 
 _MEL_ALONE = Settings(pretrained="none", speech="off")
@@ -13,7 +13,7 @@ _MEL_ALONE = Settings(pretrained="none", speech="off")
 
 def beside_librosa(name: str, paths: list[Path]) -> None:
     """Our time includes starting the workers and writing to the store. librosa is warmed up, and writes nothing."""
-    ours, skipped = timed(lambda: stock({path.stem: path for path in paths}, _MEL_ALONE))
+    ours, skipped = timed(lambda: fill_cache({path.stem: path for path in paths}, _MEL_ALONE))
     assert not skipped, skipped
     _librosa(paths[0], duration_s=1)
     theirs, sound_s = timed(lambda: sum(map(_librosa, paths)))

@@ -12,7 +12,7 @@ import torch
 
 from benchmarks.speed.measuring import row, timed
 from naghma.features.activity import activity
-from naghma.features.shelf import shelf, stock
+from naghma.features.cache import cache_folder, fill_cache
 from naghma.features.stored import Features
 from naghma.models.networks import INPUT_FLOOR, INPUT_SCALE, Network
 from naghma.settings.merging import resolve
@@ -46,8 +46,8 @@ def _slices(folder: Path, settings: Settings) -> tuple[Sample, np.ndarray, np.nd
     """Every slice of music, the labels of those to learn from, and those of the rest; -1 elsewhere."""
     truth = pd.read_csv(folder / "truth.csv")
     keys = [Path(file).stem for file in truth["file"]]
-    stock({key: folder / "audio" / file for key, file in zip(keys, truth["file"], strict=True)}, settings.features)
-    stored = shelf(settings.features)
+    fill_cache({key: folder / "audio" / file for key, file in zip(keys, truth["file"], strict=True)}, settings.features)
+    stored = cache_folder(settings.features)
     music = [activity(Features.load(stored, key))[0] for key in keys]
     chunks = cut_chunks(music, settings.features.chunk_s)
     corpus = Corpus([], pd.DataFrame({"key": keys, "tonic_hz": np.nan}), music, [], chunks, stored)

@@ -6,7 +6,7 @@ import pandas as pd
 
 from naghma import store
 from naghma.catalog.records import SKIPPED, load_table, save_tables, with_columns
-from naghma.features.shelf import shelf, stock
+from naghma.features.cache import cache_folder, fill_cache
 from naghma.features.stored import Features, arrays_path, frames_path
 from naghma.settings.sections import Settings
 from naghma.steps.workspace import Workspace
@@ -18,7 +18,7 @@ def features(workspace: Workspace, settings: Settings, *, link: bool) -> None:
     """Write `data/features`, with the table `skipped`. `link` puts the features there too, for DVC to keep."""
     contents = load_table(workspace.data / "contents", "contents")
     paths = {key: workspace.data / "fetch" / path for key, path in contents[["key", "path"]].itertuples(index=False)}
-    reasons, source = usable_features(paths, settings), shelf(settings.features)
+    reasons, source = usable_features(paths, settings), cache_folder(settings.features)
     skipped = contents.assign(reason=contents["key"].map(reasons)).dropna(subset="reason")
     with store.atomic_folder(workspace.data / "features") as folder:
         save_tables(folder, {"skipped": with_columns(skipped, SKIPPED)})
@@ -31,8 +31,8 @@ def features(workspace: Workspace, settings: Settings, *, link: bool) -> None:
 
 def usable_features(paths: dict[str, Path], settings: Settings) -> dict[str, str]:
     """See that the store has the features of `paths`, by content key. Returns why each unusable one is skipped."""
-    reasons = stock(paths, settings.features)
-    folder, shortest_s = shelf(settings.features), settings.features.shortest_s
+    reasons = fill_cache(paths, settings.features)
+    folder, shortest_s = cache_folder(settings.features), settings.features.shortest_s
     for key in paths.keys() - reasons.keys() if shortest_s else ():
         if Features.load(folder, key).duration_s < shortest_s:
             reasons[key] = f"it is shorter than {shortest_s:g} s, which this recipe drops (features.shortest_s)"
@@ -42,7 +42,7 @@ def usable_features(paths: dict[str, Path], settings: Settings) -> dict[str, str
 def features_folder(workspace: Workspace, settings: Settings) -> Path:
     """Where the features of a run are."""
     folder = workspace.data / "features"
-    return shelf(settings.features) if (folder / _IN_STORE).exists() else folder
+    return cache_folder(settings.features) if (folder / _IN_STORE).exists() else folder
 
 
 def skipped_files(workspace: Workspace) -> pd.DataFrame:

@@ -13,7 +13,7 @@ from naghma.catalog.records import SKIPPED
 from naghma.catalog.scan import as_text, scan
 from naghma.classify.scores import best_classes
 from naghma.errors import InputError
-from naghma.features.shelf import shelf
+from naghma.features.cache import cache_folder
 from naghma.features.stored import Features
 from naghma.labelling.verdicts import SEGMENTS, segments, verdicts
 from naghma.models.saved import Model, Opinion
@@ -67,7 +67,7 @@ def _inside(place: Path, *, pitch_tracks: bool) -> dict[str, Path]:
 
 
 def _tables(model: Model, keys: dict[str, str]) -> dict[str, pd.DataFrame]:
-    folder, count = shelf(model.settings.features), len(keys)
+    folder, count = cache_folder(model.settings.features), len(keys)
     scores, spoken, timeline = np.zeros((count, len(model.classes))), np.zeros(count, bool), []
     confidence, duration_s, tonic_hz = np.zeros(count), np.zeros(count), np.full(count, np.nan)
     for row, (file, key) in enumerate(track(keys.items(), "Predicting")):

@@ -15,7 +15,7 @@ from distributed import Client, LocalCluster
 from joblib import delayed
 
 from naghma.errors import NaghmaError, SettingsError
-from naghma.features import cluster, shelf
+from naghma.features import cache, cluster
 from naghma.features.stored import arrays_path, frames_path
 from naghma.features.workers import workers
 from naghma.settings.features import Features as Settings
@@ -74,14 +74,14 @@ def recordings(folder, count):
 
 
 def test_the_work_of_a_lost_worker_is_done_by_the_other(pair, tmp_path, monkeypatch):
-    (address, processes), paths, folder = pair, recordings(tmp_path, 40), shelf.shelf(PLAIN)
+    (address, processes), paths, folder = pair, recordings(tmp_path, 40), cache.cache_folder(PLAIN)
     (tmp_path / "text.wav").write_text("no sound")
     # Whoever opens a named pipe waits there, so one worker is sure to be in the middle of a task when it is killed.
     key, sound = list(paths)[-1], list(paths.values())[-1].rename(tmp_path / "aside.wav")
     os.mkfifo(paths[key])
-    monkeypatch.setattr(shelf, "extract", None)
+    monkeypatch.setattr(cache, "extract", None)
     with ThreadPoolExecutor(1) as pool, Client(address, set_as_default=False) as client:
-        result = pool.submit(shelf.stock, paths | {"text": tmp_path / "text.wav"}, on(address))
+        result = pool.submit(cache.fill_cache, paths | {"text": tmp_path / "text.wav"}, on(address))
         with paths[key].open("wb"):
             while len(busy := [worker for worker, tasks in client.processing().items() if tasks]) != 1:
                 time.sleep(0.05)
@@ -94,29 +94,29 @@ def test_the_work_of_a_lost_worker_is_done_by_the_other(pair, tmp_path, monkeypa
 
     monkeypatch.undo()
     monkeypatch.setenv("NAGHMA_STORE", str(tmp_path / "alone"))
-    assert shelf.stock(paths, PLAIN) == {}
+    assert cache.fill_cache(paths, PLAIN) == {}
     for key in paths:
         for place in (arrays_path, frames_path):
-            assert place(folder, key).read_bytes() == place(shelf.shelf(PLAIN), key).read_bytes()
+            assert place(folder, key).read_bytes() == place(cache.cache_folder(PLAIN), key).read_bytes()
 
 
 def test_workers_with_another_store_are_refused(pair, tmp_path, monkeypatch):
     monkeypatch.setenv("NAGHMA_STORE", str(tmp_path / "mine"))
     with pytest.raises(SettingsError, match="does not share this store; set NAGHMA_STORE"):
-        shelf.stock(recordings(tmp_path, 1), on(pair[0]))
+        cache.fill_cache(recordings(tmp_path, 1), on(pair[0]))
 
 
 def test_workers_with_other_code_are_refused(pair, tmp_path, monkeypatch):
-    monkeypatch.setattr(shelf, "_CODE", ["errors.py"])
+    monkeypatch.setattr(cache, "_CODE", ["errors.py"])
     with pytest.raises(SettingsError, match="has another version of naghma"):
-        shelf.stock(recordings(tmp_path, 1), on(pair[0]))
+        cache.fill_cache(recordings(tmp_path, 1), on(pair[0]))
 
 
 def test_a_recording_that_workers_cannot_see_is_an_error_and_not_a_skip(pair, tmp_path, monkeypatch):
     paths = recordings(tmp_path, 1)
-    monkeypatch.setattr(shelf, "workers", lambda *options: (tmp_path / "0.wav").unlink() or workers(*options))
+    monkeypatch.setattr(cache, "workers", lambda *options: (tmp_path / "0.wav").unlink() or workers(*options))
     with pytest.raises(SettingsError, match=r"cannot read .*0\.wav; mount the archive"):
-        shelf.stock(paths, on(pair[0]))
+        cache.fill_cache(paths, on(pair[0]))
 
 
 def test_a_task_that_dask_gives_up_does_not_hang(tmp_path):
@@ -130,29 +130,29 @@ def test_a_missing_scheduler_worker_or_extra_is_named(tmp_path, monkeypatch):
     paths = recordings(tmp_path, 1)
     monkeypatch.setattr(cluster, "WORKERS_S", 0.2)
     with running_scheduler() as local, pytest.raises(SettingsError, match="no worker joined tcp://"):
-        shelf.stock(paths, on(local.scheduler_address))
+        cache.fill_cache(paths, on(local.scheduler_address))
     monkeypatch.setattr(cluster, "CONNECT_S", 0.2)
     with socket.socket() as deaf:
         deaf.bind((LOOPBACK, 0))
         address = f"tcp://{LOOPBACK}:{deaf.getsockname()[1]}"
         with pytest.raises(SettingsError, match=f"no Dask scheduler answers at {address}"):
-            shelf.stock(paths, on(address))
+            cache.fill_cache(paths, on(address))
         monkeypatch.delitem(sys.modules, cluster.__name__)
         monkeypatch.setitem(sys.modules, "distributed", None)
         with pytest.raises(SettingsError, match=r"naghma\[dask\]"):
-            shelf.stock(paths, on(address))
+            cache.fill_cache(paths, on(address))
 
 
 def test_the_cluster_is_in_no_key_and_no_saved_settings():
-    assert shelf.shelf(on("tcp://somewhere:8786")) == shelf.shelf(PLAIN)
+    assert cache.cache_folder(on("tcp://somewhere:8786")) == cache.cache_folder(PLAIN)
     assert "somewhere" not in AllSettings(features=on("tcp://somewhere:8786")).model_dump_json()
 
 
 def test_shelves_that_have_long_been_unused_are_removed(tmp_path, monkeypatch):
     monkeypatch.setenv("NAGHMA_STORE", str(tmp_path))
-    mine, hours = shelf.shelf(PLAIN), [1, 2, 3, 4, 5, 30, 900]
+    mine, hours = cache.cache_folder(PLAIN), [1, 2, 3, 4, 5, 30, 900]
     for folder, age in [(mine, 9000), *((store_folder("features", str(age)), age) for age in hours)]:
         (folder / "key.frames").touch()
         os.utime(folder, (time.time() - 3600 * age,) * 2)
-    shelf.stock({}, PLAIN)
+    cache.fill_cache({}, PLAIN)
     assert {path.name for path in mine.parent.iterdir()} == {mine.name, "1", "2", "3", "4", "5"}

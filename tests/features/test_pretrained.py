@@ -5,8 +5,8 @@ import transformers
 
 from naghma.errors import DownloadError, NaghmaError
 from naghma.features import pretrained
+from naghma.features.cache import cache_folder, fill_cache
 from naghma.features.pretrained import PretrainedView
-from naghma.features.shelf import shelf, stock
 from naghma.features.stored import Features
 from naghma.settings.features import Features as Settings
 from tests.features.encoders import tiny_wav2vec2, tiny_whisper
@@ -71,6 +71,6 @@ def test_a_folder_whose_weights_were_replaced_is_heard_again(tmp_path):
     for _ in range(2):
         model.encoder.conv1.bias.data += 1
         model.save_pretrained(settings.pretrained)
-        stock(paths, settings)
-        views.append(Features.load(shelf(settings), "key").pretrained)
+        fill_cache(paths, settings)
+        views.append(Features.load(cache_folder(settings), "key").pretrained)
     assert not np.array_equal(*views)

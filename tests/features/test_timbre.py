@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from naghma.errors import AudioError
 from naghma.features import extract, mel
 from naghma.features.activity import activity
-from naghma.features.shelf import shelf, stock
+from naghma.features.cache import cache_folder, fill_cache
 from naghma.features.stored import Features
 from naghma.features.windows import PEAK, read_windows
 from naghma.settings.features import Features as Settings
@@ -40,8 +40,8 @@ def test_streamed_equals_whole(cuts):
 
 def test_a_stored_recording_equals_its_samples_across_blocks(tmp_path):
     sound = play("drum", extract.BLOCK_S + 1.5, 0)
-    assert stock({"key": write(tmp_path / "a.wav", sound, codec="pcm_f32le")}, PLAIN) == {}
-    stored = Features.load(shelf(PLAIN), "key")
+    assert fill_cache({"key": write(tmp_path / "a.wav", sound, codec="pcm_f32le")}, PLAIN) == {}
+    stored = Features.load(cache_folder(PLAIN), "key")
     whole = spectrogram([sound], rate=PLAIN.sample_rate, fft=PLAIN.fft, hop=PLAIN.hop, mels=PLAIN.mels)
     np.testing.assert_allclose(stored.read_frames().astype(int), whole, atol=1)
     np.testing.assert_array_equal(stored.read_frames(100, 10_000), stored.read_frames()[100:])
@@ -51,8 +51,8 @@ def test_a_stored_recording_equals_its_samples_across_blocks(tmp_path):
 
 
 def test_a_shelf_is_for_the_settings_that_change_features():
-    assert shelf(PLAIN) == shelf(PLAIN.model_copy(update={"chunk_s": 9, "shortest_s": 2}))
-    assert shelf(PLAIN) != shelf(PLAIN.model_copy(update={"hop": 123}))
+    assert cache_folder(PLAIN) == cache_folder(PLAIN.model_copy(update={"chunk_s": 9, "shortest_s": 2}))
+    assert cache_folder(PLAIN) != cache_folder(PLAIN.model_copy(update={"hop": 123}))
 
 
 def test_a_recording_past_the_limit_is_refused(monkeypatch):

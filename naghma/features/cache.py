@@ -27,7 +27,7 @@ _MEL_SETTINGS = {"sample_rate", "fft", "hop", "mels", "pretrained", "pretrained_
 _WORKER_BYTES, _FILE_BYTES = 15_000_000, 40_000
 
 
-def shelf(settings: Settings) -> Path:
+def cache_folder(settings: Settings) -> Path:
     """The folder that holds features made with `settings`."""
     used = settings.model_dump(include={"kind", "speech"} | (_MEL_SETTINGS if settings.kind == "mel" else set()))
     if settings.has_pretrained:
@@ -42,9 +42,9 @@ def shelf(settings: Settings) -> Path:
     return store_folder("features", value_key(used, code_key(*_CODE)))
 
 
-def stock(paths: Mapping[str, Path], settings: Settings) -> dict[str, str]:
+def fill_cache(paths: Mapping[str, Path], settings: Settings) -> dict[str, str]:
     """Compute what the shelf lacks of `paths`, which are by content key. Returns why each unreadable one is."""
-    folder = shelf(settings)
+    folder = cache_folder(settings)
     mark_used(folder)
     missing = {key: path for key, path in paths.items() if not arrays_path(folder, key).exists()}
     if not missing:
