@@ -29,7 +29,7 @@ stages:
     foreach: ${run}
     do:
       cmd: python -m stages.catalog ${item}
-      params: [seed, catalog]
+      params: [catalog]
       deps: [
         "data/plan/${item}/catalog.json", "data/plan/${item}/inputs.json", "data/plan/${item}/corrections.csv",
         "data/${item}/fetch",

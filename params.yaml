@@ -7,7 +7,7 @@ run: [demo, demo_modes]
 # A recipe, in place of each task's own. A study's own preset wins.
 preset: ''
 
-# Every random choice follows from this.
+# Seeds the networks and the folds of cross-validation. The split and the label draws have theirs in `catalog`.
 seed: 0
 
 # How public datasets are downloaded.
@@ -29,6 +29,10 @@ catalog:
   test_fold: 0
   # Keep this many training labels a class and score on the rest. 0 keeps all.
   labels_per_class: 0
+  # Which groups are held out.
+  split_seed: 0
+  # Which labels `labels_per_class` keeps.
+  draw_seed: 0
   # Keep this many classes and call the rest `Others`. 0 keeps all.
   commonest_classes: 0
 

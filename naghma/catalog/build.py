@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.cluster.hierarchy import DisjointSet
 
 from naghma.catalog.corrections import CORRECTIONS, EXCLUDED, Correction, spelt_out
-from naghma.catalog.holdout import held_out, still_held_out, truth_table, with_few_labels
+from naghma.catalog.holdout import LabelPool, held_out, still_held_out, truth_table
 from naghma.catalog.keys import content_keys
 from naghma.catalog.records import LISTING, SKIPPED, SPANS, Catalog, leading_labels, with_columns
 from naghma.catalog.replay import corrections_by_recording, replay
@@ -25,12 +25,20 @@ _TRUTHS = ("truth", "original_truth")
 
 
 def build_catalog(
-    listing: pd.DataFrame, spans: pd.DataFrame, corrections: Path, settings: data.Catalog, *, seed: int, root: Path
+    listing: pd.DataFrame, spans: pd.DataFrame, corrections: Path, settings: data.Catalog, *, root: Path
 ) -> tuple[Catalog, pd.DataFrame]:
     """The catalogue, and the `TRUTH` table that only evaluation may read.
 
     `corrections` need not exist. `root` is what the listing's relative paths start from; they stay relative.
     """
+    pool = LabelPool(*catalog_before_draw(listing, spans, corrections, settings, root=root))
+    return pool.draw(settings.labels_per_class, seed=settings.draw_seed)
+
+
+def catalog_before_draw(
+    listing: pd.DataFrame, spans: pd.DataFrame, corrections: Path, settings: data.Catalog, *, root: Path
+) -> tuple[Catalog, pd.DataFrame]:
+    """What `build_catalog` returns, but with the training labels that `labels_per_class` would hide."""
     table = with_columns(listing, LISTING).sort_values("file", ignore_index=True)
     spans = with_columns(spans, SPANS)
     table["label"] = table["label"].map(spelt_out)
@@ -46,7 +54,7 @@ def build_catalog(
     marked = table.loc[(table["split"] != "") | table["fold"].notna(), "source"]
     table["official"] = table["source"].isin(marked) & (settings.split == "official")
     # Drawn from the labels as they were, so that a correction changes the scores and not what they are taken on.
-    table["test"] = held_out(table, spans, settings, seed)
+    table["test"] = held_out(table, spans, settings)
     table, spans = _corrected(table, spans, decided, corrections, settings)
     excluded = (table["label"] == EXCLUDED) | (table["truth"] == EXCLUDED)
     for file in table.loc[excluded, "file"].tolist():
@@ -56,9 +64,6 @@ def build_catalog(
     if settings.commonest_classes:
         table, spans = _with_others(table, spans, settings.commonest_classes)
     table["split"] = np.select([table["label"] == "", still_held_out(table)], ["unlabelled", "test"], "train")
-    if settings.labels_per_class:
-        answered = {file for file, rows in decided.items() if any(not row.old_label for row in rows)}
-        table = with_few_labels(table, settings.labels_per_class, answered, seed)
 
     rows = sorted((row for rows in decided.values() for row in rows), key=lambda row: row.row)
     catalog = Catalog(

@@ -1,13 +1,16 @@
 """Which recordings a study holds out, which labels it hides, and the truth that it is scored against."""
 
 import logging
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import pandas as pd
 
-from naghma.catalog.records import with_columns
-from naghma.catalog.splits import held_out_groups, shuffled
+from naghma.catalog.records import Catalog, load_table, save_tables, with_columns
+from naghma.catalog.splits import random_rank
 from naghma.errors import InputError
 from naghma.settings import data
+from naghma.store import atomic_folder
 
 logger = logging.getLogger(__name__)
 
@@ -15,7 +18,7 @@ TRUTH = {"file": "", "part": "", "label": "", "original_label": ""}
 """What evaluation scores against. `part` is `held_out` or `hidden`; several labels are joined by "|"."""
 
 
-def held_out(table: pd.DataFrame, spans: pd.DataFrame, settings: data.Catalog, seed: int) -> pd.Series:
+def held_out(table: pd.DataFrame, spans: pd.DataFrame, settings: data.Catalog) -> pd.Series:
     """Which recordings are on the test side, labelled or not."""
     if not settings.holdout:
         return pd.Series(False, table.index)
@@ -31,8 +34,7 @@ def held_out(table: pd.DataFrame, spans: pd.DataFrame, settings: data.Catalog, s
     labelled = table["label"] != ""
     free = table[labelled & ~table["group"].isin(table.loc[official, "group"])]
     both = pd.concat([free[["group", "label"]], spans.merge(free[["file", "group"]])[["group", "label"]]])
-    pairs = zip(both["group"].tolist(), both["label"].tolist(), strict=True)
-    test |= table["group"].isin(held_out_groups(pairs, settings.holdout, seed=seed))
+    test |= table["group"].isin(_drawn_groups(both, settings.holdout, settings.split_seed))
 
     trained = table[labelled & ~test]
     copied = test & table["key"].isin(trained["key"])
@@ -41,25 +43,27 @@ def held_out(table: pd.DataFrame, spans: pd.DataFrame, settings: data.Catalog, s
     return test & ~copied
 
 
+def _drawn_groups(labelled: pd.DataFrame, share: float, seed: int) -> set[str]:
+    """About `share` of the groups in `labelled`, which has `group` and `label`.
+
+    A group's side follows from its name and `seed` alone, so editing labels or adding recordings moves no other group.
+    That rules out stratifying. There are two exceptions, for small sets: each class keeps one group for training, and
+    one group is held out if none would be.
+    """
+    ranked = labelled.assign(rank=[random_rank(group, "split", seed) for group in labelled["group"].tolist()])
+    ranked = ranked.sort_values("rank")
+    spare = ranked[~ranked["group"].isin(ranked.drop_duplicates("label", keep="last")["group"])]
+    held = set(spare.loc[spare["rank"] < share, "group"].tolist()) or set(spare["group"].head(1).tolist())
+    if unscored := sorted(set(ranked["label"]) - set(ranked.loc[ranked["group"].isin(held), "label"])):
+        logger.info("No recording of these classes is held out: %s", ", ".join(unscored))
+    return held
+
+
 def still_held_out(table: pd.DataFrame) -> pd.Series:
     """The test side, less any drawn group without which a corrected class would have nothing to be learnt from."""
     labelled = table[table["label"] != ""]
     untaught = labelled[~labelled["official"] & ~labelled["label"].isin(labelled.loc[~labelled["test"], "label"])]
     return table["test"] & ~table["group"].isin(untaught.drop_duplicates("label")["group"])
-
-
-def with_few_labels(table: pd.DataFrame, count: int, answered: set[str], seed: int) -> pd.DataFrame:
-    """Turn all but `count` training labels a class into hidden truth. Labels given in review are kept on top."""
-    spare = table[(table["split"] == "train") & ~table["file"].isin(answered)]
-    order = {key: place for place, key in enumerate(shuffled(spare["key"].tolist(), seed=seed))}
-    drawn = spare.drop_duplicates("key").sort_values("key", key=lambda keys: keys.map(order))
-    hidden = spare.index.difference(drawn.groupby("label").head(count).index)
-    table = table.copy()
-    for label, truth in (("label", "truth"), ("original_label", "original_truth")):
-        table.loc[hidden, truth] = table.loc[hidden, label]
-        table.loc[hidden, label] = ""
-    table.loc[hidden, "split"] = "unlabelled"
-    return table
 
 
 def truth_table(table: pd.DataFrame) -> pd.DataFrame:
@@ -72,3 +76,46 @@ def truth_table(table: pd.DataFrame) -> pd.DataFrame:
     # A recording first labelled in review has no earlier label to be scored against.
     truth["original_label"] = truth["original_label"].where(truth["original_label"] != "", truth["label"])
     return with_columns(truth, TRUTH)
+
+
+@dataclass(frozen=True)
+class LabelPool:
+    """A catalogue with every training label, and its `TRUTH`. Draws of a few labels a class are taken from it."""
+
+    catalog: Catalog
+    truth: pd.DataFrame
+
+    def draw(self, count: int, *, seed: int, number: int = 0) -> tuple[Catalog, pd.DataFrame]:
+        """The catalogue with `count` training labels a class, and the truth with the others added as `hidden`.
+
+        A `count` of 0 keeps all. Labels first given in a correction are kept on top. Each `number` is another draw,
+        and for one `seed` and `number` a larger `count` only adds labels.
+        """
+        if not count:
+            return self.catalog, self.truth
+        recordings, corrections, spans = self.catalog.recordings, self.catalog.corrections, self.catalog.spans
+        trained = recordings["split"] == "train"
+        answered = corrections.loc[(corrections["old_label"] == "") & (corrections["new_label"] != ""), "file"]
+        spare = recordings[trained & ~recordings["file"].isin(answered)]
+        distinct = spare.drop_duplicates("key")
+        ranked = distinct.assign(rank=[random_rank(key, "draw", seed, number) for key in distinct["key"].tolist()])
+        hide = recordings.index.isin(
+            spare.index.difference(ranked.sort_values("rank").groupby("label").head(count).index)
+        )
+
+        # A copy of a recording that is trained on is not scored.
+        hidden = recordings[hide & ~recordings["key"].isin(recordings.loc[trained & ~hide, "key"])]
+        truth = pd.concat([self.truth, hidden.assign(part="hidden")[list(TRUTH)]]).sort_values("file")
+        few = recordings.copy()
+        few.loc[hide, ["label", "original_label", "split"]] = "", "", "unlabelled"
+        kept = spans[~spans["file"].isin(recordings.loc[hide, "file"])].reset_index(drop=True)
+        return replace(self.catalog, recordings=few, spans=kept), with_columns(truth, TRUTH)
+
+    def save(self, folder: Path) -> None:
+        with atomic_folder(folder) as partial:
+            self.catalog.save(partial / "catalog")
+            save_tables(partial, {"truth": self.truth})
+
+    @classmethod
+    def load(cls, folder: Path) -> "LabelPool":
+        return cls(Catalog.load(folder / "catalog"), load_table(folder, "truth"))

@@ -38,6 +38,11 @@ def group_folds(labels: np.ndarray, groups: np.ndarray, n_folds: int, rng: np.ra
     return folds
 
 
+def random_rank(name: str, *seeds: str | int) -> float:
+    """A uniform number from 0 to 1 that depends only on `name` and `seeds`."""
+    return int(value_key(*seeds, name)[:13], 16) / 16**13
+
+
 def shuffled(names: Iterable[str], *, seed: int) -> list[str]:
     """The distinct `names` in a random order in which no two swap places when others come or go."""
     return sorted(set(names), key=lambda name: value_key(seed, name))

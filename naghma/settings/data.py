@@ -18,5 +18,9 @@ class Catalog(Section):
     """Which official fold is held out."""
     labels_per_class: int = Field(0, ge=0)
     """Keep this many training labels a class and score on the rest. 0 keeps all."""
+    split_seed: int = Field(0, ge=0)
+    """Which groups are held out."""
+    draw_seed: int = Field(0, ge=0)
+    """Which labels `labels_per_class` keeps."""
     commonest_classes: int = Field(0, ge=0)
     """Keep this many classes and call the rest `Others`. 0 keeps all."""

@@ -17,7 +17,7 @@ class Settings(Section):
     """A section has the name of its stage."""
 
     seed: int = Field(0, ge=0, lt=2**32)
-    """Every random choice follows from this."""
+    """Seeds the networks and the folds of cross-validation. The split and the label draws have theirs in `catalog`."""
     task: Literal["instrument", "mode"] = "instrument"
     fetch: Fetch = Fetch()
     catalog: Catalog = Catalog()

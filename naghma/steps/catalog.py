@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from naghma.catalog.build import build_catalog
+from naghma.catalog.build import catalog_before_draw
+from naghma.catalog.holdout import LabelPool
 from naghma.catalog.records import load_table, save_tables
 from naghma.settings.sections import Settings
 from naghma.steps.workspace import Workspace
@@ -13,8 +14,11 @@ def catalog(workspace: Workspace, settings: Settings, *, corrections: Path) -> N
     """Write `data/catalog`; `data/truth`, for evaluation alone; and `data/contents`, which no label changes."""
     fetched = workspace.data / "fetch"
     listing, spans = load_table(fetched, "listing"), load_table(fetched, "spans")
-    built, truth = build_catalog(listing, spans, corrections, settings.catalog, seed=settings.seed, root=fetched)
+    pool = LabelPool(*catalog_before_draw(listing, spans, corrections, settings.catalog, root=fetched))
+    built, truth = pool.draw(settings.catalog.labels_per_class, seed=settings.catalog.draw_seed)
     built.save(workspace.data / "catalog")
-    for name, table in {"truth": truth, "contents": built.recordings[["file", "key", "path"]]}.items():
-        with atomic_folder(workspace.data / name) as folder:
-            save_tables(folder, {name: table})
+    with atomic_folder(workspace.data / "truth") as folder:
+        save_tables(folder, {"truth": truth})
+        pool.save(folder / "pool")
+    with atomic_folder(workspace.data / "contents") as folder:
+        save_tables(folder, {"contents": built.recordings[["file", "key", "path"]]})

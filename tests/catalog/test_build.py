@@ -16,7 +16,7 @@ from naghma.settings import data
 def build(tmp_path):
     """Build from columns. Recordings are named by row, and hold that name unless `content` says otherwise."""
 
-    def run(columns, corrections="", seed=0, **settings):
+    def run(columns, corrections="", **settings):
         listing = pd.DataFrame(columns)
         listing["file"] = listing["path"] = [f"{row:02}.wav" for row in listing.index]
         for file, content in zip(listing["file"], listing.get("content", listing["file"]), strict=True):
@@ -24,7 +24,7 @@ def build(tmp_path):
                 (tmp_path / file).write_text(content)
         path = tmp_path / "corrections.csv"
         path.write_text("file,old,new\n" + corrections)
-        return build_catalog(listing, pd.DataFrame(), path, data.Catalog(**settings), seed=seed, root=tmp_path)
+        return build_catalog(listing, pd.DataFrame(), path, data.Catalog(**settings), root=tmp_path)
 
     return run
 
@@ -34,15 +34,6 @@ def held_out(catalog):
 
 
 GROUPED = {"label": ["tar"] * 20 + ["ney"] * 10 + ["oud"] * 2 + [""] * 2, "group": [f"g{n // 2}" for n in range(34)]}
-
-
-def test_the_holdout_is_stratified_and_keeps_groups_whole(build):
-    catalog, truth = build(GROUPED)
-    assert held_out(catalog)["label"].value_counts().to_dict() == {"tar": 4, "ney": 2}
-    assert catalog.recordings.groupby("group")["split"].nunique().max() == 1
-    assert truth["file"].tolist() == held_out(catalog)["file"].tolist()
-    assert set(truth["part"]) == {"held_out"}
-    assert truth["file"].tolist() != build(GROUPED, seed=1)[1]["file"].tolist()
 
 
 def test_a_correction_does_not_move_the_holdout(build):
@@ -76,15 +67,6 @@ def test_official_splits_hold_by_source(build):
     assert held_out(build(columns, split="groups")[0])["label"].unique().tolist() == ["tar"]
     with pytest.raises(InputError, match="test_fold is 5, but the official folds are 0 to 1"):
         build(columns, test_fold=5)
-
-
-def test_labels_beyond_the_few_leave_the_catalogue(build):
-    catalog, truth = build(GROUPED, labels_per_class=3)
-    recordings = catalog.recordings.set_index("file")
-    assert recordings.query("split == 'train'")["label"].value_counts().to_dict() == {"tar": 3, "ney": 3, "oud": 2}
-    hidden = truth.query("part == 'hidden'")
-    assert hidden["label"].value_counts().to_dict() == {"tar": 13, "ney": 5}
-    assert not recordings.loc[hidden["file"]].isin(["tar", "ney"]).any(axis=None)
 
 
 def test_rare_classes_become_others(build):

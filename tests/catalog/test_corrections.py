@@ -37,7 +37,7 @@ def build(archive, make_table, path):
             path.write_text(HEADER + rows)
         listing, spans = list_archive(archive, make_table(labels), pitch_tracks=False)
         listing = with_truth(listing, make_table(truth, "truth.csv"))
-        return build_catalog(listing, spans, path, Catalog(holdout=0, **settings), seed=0, root=archive)
+        return build_catalog(listing, spans, path, Catalog(holdout=0, **settings), root=archive)
 
     return run
 

@@ -34,7 +34,7 @@ def out(tmp_path):
         (tmp_path / "archive" / file).write_bytes(file.encode())
     workspace = Workspace("t", tmp_path / "data", tmp_path / "models", tmp_path / "out", tmp_path / "corrections.csv")
     listing, spans = list_archive(tmp_path / "archive", None, pitch_tracks=False)
-    catalog, _ = build_catalog(listing, spans, workspace.corrections, Catalog(), seed=0, root=tmp_path)
+    catalog, _ = build_catalog(listing, spans, workspace.corrections, Catalog(), root=tmp_path)
     catalog.save(workspace.data / "catalog")
     recordings = {
         "file": FILES,
