@@ -48,10 +48,12 @@ features:
   hop: 320
   # Its number of bands.
   mels: 128
-  # A Hugging Face audio encoder, by name or folder, that gives a second view of timbre. `none` runs without.
-  pretrained: openai/whisper-base
-  # How many of its transformer layers are run. Early layers hear timbre; later ones hear words.
+  # The pretrained encoders of timbre, one or a list: `musicnn`, a Hugging Face name, or a path. `none` uses none.
+  pretrained: [openai/whisper-base, musicnn]
+  # How many layers of a speech encoder, such as Whisper, are run. Early ones describe timbre; later ones, words.
   pretrained_layers: 2
+  # Run every Hugging Face model as a speech encoder, whatever its type. Models saved before 0.3.0 set this.
+  pretrained_as_speech: false
   # The speech filter: the built-in one, the propagation paper's, or none.
   speech: default
   # For `panns`: the path of `Cnn14_16k_mAP=0.438.pth`.

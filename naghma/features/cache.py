@@ -13,16 +13,19 @@ from joblib import delayed
 
 from naghma.errors import AudioError, ModelError, SettingsError
 from naghma.features.extract import extract
-from naghma.features.pretrained import folder_key, pretrained_view
+from naghma.features.pretrained import folder_key, load_pretrained
 from naghma.features.stored import arrays_path, frames_path
 from naghma.features.workers import workers
 from naghma.progress import track
 from naghma.settings.features import Features as Settings
 from naghma.store import atomic_file, code_key, mark_used, steady_key, store_folder, value_key
 
-_MODULES = "chroma decode extract mel melody panns pitch pretrained speech stored tonic whisper"
+_MODULES = """
+checkpoint chroma decode encoder extract huggingface mel melody musicnn musicnn_weights panns pitch pretrained speech
+stored tonic whisper
+"""
 _CODE = [f"features/{name}.py" for name in _MODULES.split()]
-_MEL_SETTINGS = {"sample_rate", "fft", "hop", "mels", "pretrained", "pretrained_layers"}
+_MEL_SETTINGS = {"sample_rate", "fft", "hop", "mels", "pretrained", "pretrained_layers", "pretrained_as_speech"}
 # Starting a worker takes about as long as hearing this many bytes, and opening a file as long as this many.
 _WORKER_BYTES, _FILE_BYTES = 15_000_000, 40_000
 
@@ -51,7 +54,7 @@ def fill_cache(paths: Mapping[str, Path], settings: Settings) -> dict[str, str]:
         return {}
     if settings.has_pretrained:
         # Downloaded here, once, and not by every worker at the same time.
-        pretrained_view(settings.pretrained, settings.pretrained_layers)
+        load_pretrained(settings)
     sizes = {key: path.stat().st_size + _FILE_BYTES if path.exists() else 0 for key, path in missing.items()}
     # The longest first, so that no worker is left with one at the end.
     order = sorted(missing, key=lambda key: -sizes[key])

@@ -16,7 +16,7 @@ from naghma.errors import AudioError
 from naghma.features import chroma, decode, pitch, speech, tonic
 from naghma.features.mel import MelStream
 from naghma.features.panns import panns_speech_scores
-from naghma.features.pretrained import pretrained_view
+from naghma.features.pretrained import embed_slices, load_pretrained
 from naghma.features.stored import LONGEST_S, SILENT_DB, Features
 from naghma.settings.features import Features as Settings
 
@@ -93,9 +93,9 @@ def _from_blocks(
         heard = _worth_hearing(loudness_db, first=not start_s)
         heard = heard[start_s + heard >= pretrained_from_s]
         if settings.has_pretrained and len(heard):
-            slices, lengths = _slices(plain, _RATE)
-            view = pretrained_view(settings.pretrained, settings.pretrained_layers)
-            parts["pretrained"].append(view(slices[heard], lengths[heard]))
+            embeddings = embed_slices(load_pretrained(settings), plain, heard)
+            parts["pretrained"].append(np.hstack(embeddings))
+            parts["pretrained_widths"] = [np.array([own.shape[1] for own in embeddings])]
             parts["heard"].append(start_s + heard)
     if not samples:
         raise AudioError("it holds no sound that can be decoded")

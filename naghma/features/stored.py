@@ -43,7 +43,9 @@ class Features:
     heard: np.ndarray = field(default_factory=_empty)
     """(heard,) the slices that the pretrained view heard, in order."""
     pretrained: np.ndarray = field(default_factory=_empty)
-    """(heard, dimensions) the pretrained view of each."""
+    """(heard, dimensions) the pretrained embeddings of each, side by side."""
+    pretrained_widths: np.ndarray = field(default_factory=_empty)
+    """(embeddings,) how many of those dimensions each embedding has."""
 
     def read_frames(self, start: int = 0, stop: int | None = None) -> np.ndarray:
         """Frames `start` to `stop` as (frames, bins) bytes; fewer where the recording ends sooner."""

@@ -16,7 +16,7 @@ from scipy.special import expit
 from naghma.classify.scores import margin
 from naghma.errors import DownloadError, ModelError
 from naghma.features.activity import activity
-from naghma.features.pretrained import folder_key, pretrained_view
+from naghma.features.pretrained import folder_key, load_pretrained
 from naghma.features.stored import Features
 from naghma.models.classifier import Classifier, Heard
 from naghma.models.melody import MelodyClassifier
@@ -109,15 +109,16 @@ class Model:
         model = cls._read(folder)
         features = model.settings.features
         if features.has_pretrained:
+            names = " and ".join(features.pretrained)
             try:
-                pretrained_view(features.pretrained, features.pretrained_layers)
+                load_pretrained(features)
             except DownloadError as error:
                 # The usual advice, to run without it, is no help to a model that was trained with it.
-                needed = f"the pretrained model {features.pretrained}"
+                needed = f"the pretrained model {names}"
                 raise ModelError(f"{folder} needs {needed}, which is not here and cannot be downloaded") from error
             if model.pretrained_key not in ("", folder_key(features.pretrained)):
                 raise ModelError(
-                    f"{features.pretrained} has changed since {folder} was trained through it; "
+                    f"{names} has changed since {folder} was trained through it; "
                     "put the earlier pretrained model back, or label the archive again"
                 )
         return model
@@ -138,6 +139,7 @@ class Model:
                 raise ModelError(f"{weights} is damaged: it is not the file that was saved")
             # A model from elsewhere must not make this machine connect to a scheduler, which could run code here.
             about["settings"]["features"]["cluster"] = ""
+            about["settings"]["features"].setdefault("pretrained_as_speech", True)
             tensors = load_file(weights)
             if about["format"] == 1:
                 about, tensors = _from_format_1(about, tensors)

@@ -1,8 +1,9 @@
 """Parameters of what is computed from each recording."""
 
+import os
 from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from naghma.settings.base import Section
 
@@ -20,10 +21,12 @@ class Features(Section):
     """Its step, in samples."""
     mels: int = Field(128, ge=16, le=512, multiple_of=16)
     """Its number of bands."""
-    pretrained: str = "openai/whisper-base"
-    """A Hugging Face audio encoder, by name or folder, that gives a second view of timbre. `none` runs without."""
+    pretrained: tuple[str, ...] = ("openai/whisper-base", "musicnn")
+    """The pretrained encoders of timbre, one or a list: `musicnn`, a Hugging Face name, or a path. `none` uses none."""
     pretrained_layers: int = Field(2, ge=0)
-    """How many of its transformer layers are run. Early layers hear timbre; later ones hear words."""
+    """How many layers of a speech encoder, such as Whisper, are run. Early ones describe timbre; later ones, words."""
+    pretrained_as_speech: bool = False
+    """Run every Hugging Face model as a speech encoder, whatever its type. Models saved before 0.3.0 set this."""
     speech: Literal["default", "panns", "off"] = "default"
     """The speech filter: the built-in one, the propagation paper's, or none."""
     panns_checkpoint: str = ""
@@ -44,8 +47,14 @@ class Features(Section):
         # YAML reads a bare `off` as false, and `null` or nothing at all as no value.
         if not isinstance(values, dict):
             return values
-        words = {"speech": "off", "pretrained": "none"}
-        return values | {key: word for key, word in words.items() if values.get(key, word) in (False, None, "")}
+        return values | {"speech": "off"} if values.get("speech", "off") in (False, None, "") else values
+
+    @field_validator("pretrained", mode="before")
+    @classmethod
+    def _read_one_or_several(cls, value: object) -> object:
+        names = value if isinstance(value, list | tuple) else [value]
+        names = [os.fspath(name) if isinstance(name, os.PathLike) else name for name in names]
+        return [name for at, name in enumerate(names) if name not in (False, None, "", "none", *names[:at])]
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -57,4 +66,4 @@ class Features(Section):
 
     @property
     def has_pretrained(self) -> bool:
-        return self.kind == "mel" and self.pretrained != "none"
+        return self.kind == "mel" and bool(self.pretrained)

@@ -39,16 +39,21 @@ def preset_values(task: str, preset: str) -> Values:
 
 
 def own_models(settings: Settings, root: Path) -> dict[str, Path]:
-    """The models that `features` names on disk, by key. A relative path starts from `root`."""
-    names = {key: getattr(settings.features, key) for key in ("pretrained", "panns_checkpoint")}
-    paths = {key: root / Path(name).expanduser() for key, name in names.items() if name not in ("", "none")}
-    return {key: path for key, path in paths.items() if path.exists()}
+    """The models that `features` names on disk, by the name given. A relative path starts from `root`."""
+    # A folder that happens to be called musicnn does not replace the model of that name.
+    names = {*settings.features.pretrained, settings.features.panns_checkpoint} - {"", "none", "musicnn"}
+    paths = {name: root / Path(name).expanduser() for name in sorted(names)}
+    return {name: path for name, path in paths.items() if path.exists()}
 
 
 def anchored(settings: Settings, root: Path) -> Settings:
     """`settings` with people's own models named by full paths, so that a saved model finds them from any folder."""
-    found = {key: str(path) for key, path in own_models(settings, root).items()}
-    return settings.model_copy(update={"features": settings.features.model_copy(update=found)})
+    features, paths = settings.features, {name: str(path) for name, path in own_models(settings, root).items()}
+    found = {
+        "pretrained": tuple(paths.get(name, name) for name in features.pretrained),
+        "panns_checkpoint": paths.get(features.panns_checkpoint, features.panns_checkpoint),
+    }
+    return settings.model_copy(update={"features": features.model_copy(update=found)})
 
 
 def merged(base: Values, over: Values) -> dict[str, Any]:

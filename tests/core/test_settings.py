@@ -47,11 +47,11 @@ def test_values_are_read_as_people_type_them():
 
 
 def test_only_models_on_disk_are_given_full_paths(tmp_path):
-    (tmp_path / "none").mkdir()
+    (tmp_path / "musicnn").mkdir()
     (tmp_path / "mine").mkdir()
-    for name, expected in {"mine": str(tmp_path / "mine"), "none": "none", "owner/model": "owner/model"}.items():
+    for name, expected in {"mine": str(tmp_path / "mine"), "musicnn": "musicnn", "a/model": "a/model"}.items():
         own = anchored(resolve(task="instrument", overrides={"features": {"pretrained": name}}), tmp_path).features
-        assert (own.pretrained, own.panns_checkpoint) == (expected, "")
+        assert (own.pretrained, own.panns_checkpoint) == ((expected,), "")
 
 
 def test_progress_is_shown_only_when_asked_for(capsys):

@@ -1,0 +1,21 @@
+"""What every pretrained encoder offers."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+RATE = 16_000
+PATCH_S = 3
+
+
+@dataclass(frozen=True)
+class Encoder:
+    embed: Callable[[Sequence[np.ndarray]], list[torch.Tensor]]
+    """From clips at `RATE` to one (clips, dimensions) embedding for each model that the encoder holds."""
+    by_slice: bool
+    """Whether a clip is a slice, of one second. If not, it is a patch of `PATCH_S`, brought to a standard level.
+
+    Either is shorter if the recording is.
+    """
