@@ -28,6 +28,10 @@ class DownloadError(NaghmaError):
     """A dataset or pretrained model that could not be fetched."""
 
 
+class StoreError(NaghmaError, OSError):
+    """The store cannot be read or written."""
+
+
 def nearest_name(typed: object, known: Iterable[str]) -> str:
     """The one of `known` that is most like `typed`, for a message. It is empty if none is known."""
     return next(iter(get_close_matches(str(typed), known, n=1, cutoff=0)), "")

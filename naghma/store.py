@@ -18,6 +18,8 @@ from pathlib import Path
 from filelock import FileLock
 from platformdirs import user_cache_path
 
+from naghma.errors import StoreError
+
 KEY_LENGTH = 32
 _PARTIAL = ".partial-by"
 _THIS_PROCESS = uuid.uuid4().hex
@@ -26,9 +28,33 @@ _KEPT_ENTRIES, _KEPT_S = 5, 24 * 3600
 
 def store_folder(*parts: str) -> Path:
     """A folder inside the store, created if need be. The store is `$NAGHMA_STORE`, or the user's cache folder."""
-    folder = Path(os.environ.get("NAGHMA_STORE") or user_cache_path("naghma")).absolute().joinpath(*parts)
-    folder.mkdir(parents=True, exist_ok=True)
+    folder = _root().joinpath(*parts)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise store_error(error) from error
     return folder
+
+
+def _root() -> Path:
+    return Path(os.environ.get("NAGHMA_STORE") or user_cache_path("naghma")).absolute()
+
+
+def store_error(cause: Exception) -> StoreError:
+    """The error for a store that is read-only, full or gone."""
+    return StoreError(f"the store {_root()} cannot be used ({cause}); set NAGHMA_STORE to a writable folder that stays")
+
+
+@contextmanager
+def explaining_errors(path: Path) -> Iterator[None]:
+    """A block that works on `path`. If that is in the store, the system's errors about it become a `StoreError`."""
+    try:
+        yield
+    except OSError as error:
+        concerned = [path, *([error.filename] if isinstance(error.filename, str | Path) else [])]
+        if isinstance(error, StoreError) or not all(Path(one).is_relative_to(_root()) for one in concerned):
+            raise
+        raise store_error(error) from error
 
 
 def mark_used(entry: Path) -> None:
@@ -36,7 +62,8 @@ def mark_used(entry: Path) -> None:
 
     The five last used are kept, and any that was used within a day, since another run may be reading it.
     """
-    os.utime(entry)
+    with explaining_errors(entry):
+        os.utime(entry)
     # Another process may be removing the same ones, or they may be another user's.
     with suppress(OSError):
         used = sorted((path.stat().st_mtime, path) for path in entry.parent.glob("[!.]*"))
@@ -51,14 +78,19 @@ def content_key(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()[:KEY_LENGTH]
 
 
-def steady_key(path: Path) -> str:
-    """`content_key` of a large file that is asked about often. It is read again only if its size or time changes."""
+def file_signature(path: Path) -> str:
+    """What changes whenever a file is written, replaced or renamed, even if its size and modification time are kept."""
     status = path.stat()
-    return _key_as_of(path.absolute(), status.st_size, status.st_mtime_ns)
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
+
+
+def steady_key(path: Path) -> str:
+    """`content_key` of a large file that is asked about often. It is read again only if its signature changes."""
+    return _key_as_of(path.absolute(), file_signature(path))
 
 
 @cache
-def _key_as_of(path: Path, size: int, changed_ns: int) -> str:
+def _key_as_of(path: Path, signature: str) -> str:
     return content_key(path)
 
 
@@ -88,7 +120,8 @@ def _partial(path: Path) -> Path:
 def _stay_locked(locks: Path) -> FileLock:
     """A lock that lasts as long as this process, by which others tell its partial files from abandoned ones."""
     held = FileLock(locks / _THIS_PROCESS, thread_local=False, is_singleton=True)
-    held.acquire()
+    with explaining_errors(locks):
+        held.acquire()
     atexit.register(_remove, locks / _THIS_PROCESS)
     return held
 
@@ -113,29 +146,31 @@ def _remove(path: Path) -> None:
 @contextmanager
 def atomic_file(path: Path) -> Iterator[Path]:
     """Yield a path to write to, which replaces `path` if the block ends without an error."""
-    partial = _partial(path)
-    try:
-        yield partial
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with explaining_errors(path):
+        partial = _partial(path)
+        try:
+            yield partial
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
 
 
 @contextmanager
 def atomic_folder(path: Path) -> Iterator[Path]:
     """Yield an empty folder to fill, which replaces `path` if the block ends without an error."""
-    partial, old = _partial(path), _partial(path)
-    partial.mkdir()
-    try:
-        yield partial
-        if path.exists():
-            path.rename(old)
-        partial.rename(path)
-    finally:
-        if old.exists() and not path.exists():
-            old.rename(path)
-        _remove(partial)
-        _remove(old)
+    with explaining_errors(path):
+        partial, old = _partial(path), _partial(path)
+        partial.mkdir()
+        try:
+            yield partial
+            if path.exists():
+                path.rename(old)
+            partial.rename(path)
+        finally:
+            if old.exists() and not path.exists():
+                old.rename(path)
+            _remove(partial)
+            _remove(old)
 
 
 def write_text(path: Path, text: str) -> None:
@@ -149,9 +184,14 @@ def write_json(path: Path, value: object) -> None:
     write_text(path, json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
 
 
-def lock(path: Path) -> FileLock:
-    """A lock between processes on the making of `path`, for use in a `with` block."""
-    return FileLock(store_folder("locks") / value_key(str(path.resolve())))
+@contextmanager
+def lock(path: Path) -> Iterator[None]:
+    """A block in which no other process makes `path`."""
+    file = store_folder("locks") / value_key(str(path.resolve()))
+    with explaining_errors(file):
+        held = FileLock(file).acquire()
+    with held:
+        yield
 
 
 def made_once(folder: Path, fill: Callable[[Path], None]) -> Path:
@@ -169,4 +209,5 @@ def link(source: Path, target: Path) -> None:
     try:
         target.hardlink_to(source)
     except OSError:
-        shutil.copyfile(source, target)
+        with explaining_errors(source):
+            shutil.copyfile(source, target)

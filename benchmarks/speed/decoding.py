@@ -7,13 +7,15 @@ import librosa
 from benchmarks.speed.measuring import row, timed
 from naghma.features.cache import fill_cache
 from naghma.settings.features import Features as Settings
+from naghma.store import content_key
 
 _MEL_ALONE = Settings(pretrained="none", speech="off")
 
 
 def beside_librosa(name: str, paths: list[Path]) -> None:
     """Our time includes starting the workers and writing to the store. librosa is warmed up, and writes nothing."""
-    ours, skipped = timed(lambda: fill_cache({path.stem: path for path in paths}, _MEL_ALONE))
+    by_key = {content_key(path): path for path in paths}
+    ours, skipped = timed(lambda: fill_cache(by_key, _MEL_ALONE))
     assert not skipped, skipped
     _librosa(paths[0], duration_s=1)
     theirs, sound_s = timed(lambda: sum(map(_librosa, paths)))

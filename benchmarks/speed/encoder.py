@@ -17,6 +17,7 @@ from naghma.features.stored import Features
 from naghma.models.networks import INPUT_FLOOR, INPUT_SCALE, Network
 from naghma.settings.merging import resolve
 from naghma.settings.sections import Settings
+from naghma.store import content_key
 from naghma.training.corpus import Corpus, cut_chunks
 from naghma.training.loop import Trainer
 from naghma.training.phases import supervise
@@ -45,7 +46,7 @@ def beside_the_paper(corpus: Path) -> None:
 def _slices(folder: Path, settings: Settings) -> tuple[Sample, np.ndarray, np.ndarray]:
     """Every slice of music, the labels of those to learn from, and those of the rest; -1 elsewhere."""
     truth = pd.read_csv(folder / "truth.csv")
-    keys = [Path(file).stem for file in truth["file"]]
+    keys = [content_key(folder / "audio" / file) for file in truth["file"]]
     fill_cache({key: folder / "audio" / file for key, file in zip(keys, truth["file"], strict=True)}, settings.features)
     stored = cache_folder(settings.features)
     music = [activity(Features.load(stored, key))[0] for key in keys]

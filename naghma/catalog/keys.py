@@ -10,14 +10,14 @@ from pathlib import Path
 
 from naghma.errors import NaghmaError
 from naghma.progress import track
-from naghma.store import content_key, store_folder
+from naghma.store import content_key, file_signature, store_error, store_folder
 
 _THREADS = 4
 # Keys are saved this many at a time, which is the most that an interrupted run reads again.
 _BATCH = 256
 _SCHEMA = """
-CREATE TABLE IF NOT EXISTS keys (path, file, size, mtime_ns, key, PRIMARY KEY (path, file)) WITHOUT ROWID;
-CREATE INDEX IF NOT EXISTS keys_by_file ON keys (file);
+CREATE TABLE IF NOT EXISTS files (path, file, signature, key, PRIMARY KEY (path, file)) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS files_by_name ON files (file);
 """
 
 
@@ -27,7 +27,7 @@ def content_keys(paths: Mapping[str, Path]) -> tuple[dict[str, str], dict[str, s
     with _memory() as memory:
         for file, path in paths.items():
             try:
-                status = path.stat()
+                status, signature = path.stat(), file_signature(path)
             except OSError as error:
                 reasons[file] = _reason(error)
                 continue
@@ -37,8 +37,8 @@ def content_keys(paths: Mapping[str, Path]) -> tuple[dict[str, str], dict[str, s
             if not status.st_size:
                 reasons[file] = "it is an empty file"
                 continue
-            identity = (bytes(path), file, status.st_size, status.st_mtime_ns)
-            query = "SELECT key FROM keys WHERE path = ? AND file = ? AND size = ? AND mtime_ns = ?"
+            identity = (bytes(path), file, signature)
+            query = "SELECT key FROM files WHERE path = ? AND file = ? AND signature = ?"
             if known := memory.execute(query, identity).fetchone():
                 keys[file] = known[0]
             else:
@@ -55,7 +55,7 @@ def content_keys(paths: Mapping[str, Path]) -> tuple[dict[str, str], dict[str, s
                     reasons[identity[1]] = _reason(error)
                 if len(fresh) == _BATCH or place == len(unknown):
                     with memory:
-                        memory.executemany("INSERT OR REPLACE INTO keys VALUES (?, ?, ?, ?, ?)", fresh)
+                        memory.executemany("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?)", fresh)
                     fresh.clear()
         finally:
             pool.shutdown(cancel_futures=True)
@@ -65,7 +65,7 @@ def content_keys(paths: Mapping[str, Path]) -> tuple[dict[str, str], dict[str, s
 def former_keys(file: str) -> set[str]:
     """The keys of the recordings that have been seen under the name `file` and are no longer where they were."""
     with _memory() as memory:
-        seen = memory.execute("SELECT path, key FROM keys WHERE file = ?", (file,)).fetchall()
+        seen = memory.execute("SELECT path, key FROM files WHERE file = ?", (file,)).fetchall()
     return {key for path, key in seen if not os.path.lexists(path)}
 
 
@@ -76,6 +76,8 @@ def _memory() -> Iterator[sqlite3.Connection]:
         with closing(sqlite3.connect(path, timeout=120)) as memory:
             memory.executescript(_SCHEMA)
             yield memory
+    except sqlite3.OperationalError as error:
+        raise store_error(error) from error
     except sqlite3.Error as error:
         raise NaghmaError(f"{path} cannot be used ({error}); it is only a cache, and may be deleted") from error
 

@@ -14,7 +14,7 @@ from naghma.datasets.download import require_room
 from naghma.datasets.selection import choose
 from naghma.errors import InputError
 from naghma.progress import track
-from naghma.store import atomic_file, store_folder, value_key
+from naghma.store import atomic_file, file_signature, store_folder, value_key
 
 RECORD = 15461509
 
@@ -74,7 +74,7 @@ def _described(path: Path) -> dict[str, dict[str, object]]:
 
 
 def _joined(pieces: list[Path]) -> Path:
-    key = value_key([(str(piece), piece.stat().st_mtime_ns) for piece in pieces])
+    key = value_key([(str(piece), file_signature(piece)) for piece in pieces])
     path = store_folder("datasets", "pim") / f"{key}.npy"
     if not path.exists():
         try:

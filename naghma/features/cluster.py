@@ -45,7 +45,7 @@ class _Backend(DaskDistributedBackend):
     def retrieve_result_callback(self, future: Future) -> Any:
         out = future.exception() or future.result()
         if isinstance(out, BaseException) and not isinstance(out, NaghmaError):
-            raise NaghmaError(f"the cluster gave up ({_cause(out)}); what was heard so far is kept") from out
+            raise NaghmaError(f"the cluster gave up ({_cause(out)}); what was extracted so far is kept") from out
         return super().retrieve_result_callback(out)
 
 

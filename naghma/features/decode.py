@@ -1,11 +1,12 @@
 """Anything that FFmpeg reads, as one continuous stream of mono float32 samples."""
 
-import logging
 from collections.abc import Iterable, Iterator
-from itertools import groupby
+from contextlib import suppress
+from functools import lru_cache
+from itertools import groupby, zip_longest
+from math import ceil, log2
 from operator import attrgetter
 from pathlib import Path
-from typing import BinaryIO
 
 import av
 import numpy as np
@@ -13,20 +14,24 @@ import soxr
 from av.audio.plane import AudioPlane
 
 from naghma.errors import AudioError
+from naghma.features.demux import DAMAGED, Findings, Source, is_live, open_container, track_frames
+from naghma.store import file_signature
 
-logger = logging.getLogger(__name__)
+LOUDEST = 16.0
+"""Samples may pass full scale, but not by over 24 dB. Far beyond it, a power would overflow."""
 
-# Python's cost is by the frame, so codec frames of about 25 ms are gathered into large ones.
-_LARGE_FRAME = 1 << 15
-# A stream is labelled as it arrives, so there FFmpeg may neither read ahead nor gather much.
-_LIVE_FRAME = 1 << 10
-_LIVE_OPTIONS = {"probesize": "4096", "analyzeduration": "1", "max_size": "4096"}
-# Float files may pass full scale, but not by 24 dB. Far beyond it, a power would overflow.
-_LOUDEST = 16.0
+# Python's cost is by the frame, so codec frames of about 25 ms are gathered into large ones, and fewer in a stream.
+_LARGE_FRAME, _LIVE_FRAME = 1 << 15, 1 << 10
+# Floats may be on the scale of 32-bit integers. Anything larger is damage.
+_LARGEST_SCALE = 2.0**33
+# More than this share of samples beyond `LOUDEST` is another scale, and not a click.
+_OVERLOAD_SHARE = 0.01
 # A lower rate comes from a damaged header, and would turn seconds into days.
 _LOWEST_RATE = 1000
-# Frames' times waver by less than the first, and a jump beyond the second is a clock that was reset.
-_JITTER_S, _LONGEST_GAP_S = 0.1, 60
+# A channel that correlates with another below this is wired in reverse.
+_REVERSED = -0.9
+# A track with less than this share of the strongest track's energy is empty.
+_EMPTY_TRACK, _SURVEY_RATE = 1e-4, 16_000
 _FORM = attrgetter("format.name", "layout.nb_channels", "sample_rate")
 # For each of FFmpeg's sample formats: the type, the value of silence, and full scale.
 _SAMPLES = {
@@ -39,25 +44,27 @@ _SAMPLES = {
 }
 
 
-def stream(source: Path | BinaryIO, *, rate: int, start_s: float = 0.0) -> Iterator[np.ndarray]:
+def stream(
+    source: Source, *, rate: int, start_s: float = 0.0, findings: Findings | None = None
+) -> Iterator[np.ndarray]:
     """Yield `source` as mono pieces of uneven length at `rate` Hz, on one scale (full scale is 1) for all formats.
 
     Nothing is taken from the header's duration. Damaged stretches become silence and a cut-off file yields what it
-    has, each with a warning. `start_s` seeks, to within a codec frame. Raises `AudioError` if there is no sound at all.
+    has; `findings` is told of both. `start_s` seeks, to within a codec frame. Raises `AudioError` if there is no sound.
     """
-    resampler, source_rate = None, 0
-    for channels, frame_rate in _frames(source, start_s):
-        if frame_rate < _LOWEST_RATE:
-            raise AudioError(f"its header gives a sample rate of {frame_rate} Hz, which cannot be right")
-        if frame_rate != source_rate:
-            if resampler is not None:
-                yield resampler.resample_chunk(np.empty(0, np.float32), last=True)
-            resampler, source_rate = soxr.ResampleStream(frame_rate, rate, 1), frame_rate
-        assert resampler is not None
-        yield resampler.resample_chunk(_mono(channels))
-    if resampler is None:
-        raise AudioError("it holds no sound that can be decoded")
-    yield resampler.resample_chunk(np.empty(0, np.float32), last=True)
+    findings = findings or Findings()
+    with open_container(source) as container:
+        best = container.streams.best("audio")
+        if not isinstance(best, av.AudioStream):
+            raise AudioError("it has no sound track")
+        if len(container.streams.audio) == 1 or not isinstance(source, Path) or is_live(source):
+            yield from _resampled(source, track_frames(source, container, best, start_s, findings), rate, findings)
+            return
+        chosen = _chosen_tracks(source.absolute(), file_signature(source), best.index)
+    tracks = [blocks(_track(source, index, rate, start_s, findings), _LARGE_FRAME) for index in chosen]
+    for pieces in zip_longest(*tracks, fillvalue=np.empty(0, np.float32)):
+        length = max(map(len, pieces))
+        yield _mono(np.stack([np.pad(piece, (0, length - len(piece))) for piece in pieces]))
 
 
 def blocks(pieces: Iterable[np.ndarray], size: int) -> Iterator[np.ndarray]:
@@ -79,11 +86,53 @@ def excerpt(path: Path, *, rate: int, start_s: float, duration_s: float) -> np.n
     return next(blocks(stream(path, rate=rate, start_s=start_s), round(duration_s * rate)), np.empty(0, np.float32))
 
 
-def _frames(source: Path | BinaryIO, start_s: float) -> Iterator[tuple[np.ndarray, int]]:
-    """Yield (channels, samples) arrays with their sample rate."""
-    size = _LIVE_FRAME if _is_live(source) else _LARGE_FRAME
+@lru_cache(16)
+def _chosen_tracks(path: Path, signature: str, best: int) -> list[int]:
+    """Which of a file's several tracks to mix. Empty ones are left out.
+
+    Mono tracks of one language are the channels of one recording, as in broadcast files. Other tracks are alternatives,
+    such as a commentary or another programme, and the default one is preferred.
+    """
+    with open_container(path) as container:
+        is_mono = {track.index: track.codec_context and track.channels == 1 for track in container.streams.audio}
+        language = {track.index: track.language for track in container.streams.audio}
+    energy = dict.fromkeys([best, *is_mono], 0.0)
+    for index in energy:
+        with suppress(AudioError):
+            energy[index] = sum(float(piece @ piece) for piece in _track(path, index, _SURVEY_RATE, 0, Findings()))
+    first, *others = [index for index in energy if energy[index] >= _EMPTY_TRACK * max(energy.values())]
+    return [
+        first,
+        *(index for index in others if is_mono[first] and is_mono[index] and language[index] == language[first]),
+    ]
+
+
+def _track(path: Path, index: int, rate: int, start_s: float, findings: Findings) -> Iterator[np.ndarray]:
+    with open_container(path) as container:
+        track = next(track for track in container.streams.audio if track.index == index)
+        yield from _resampled(path, track_frames(path, container, track, start_s, findings), rate, findings)
+
+
+def _resampled(source: Source, frames: Iterable[av.AudioFrame], rate: int, findings: Findings) -> Iterator[np.ndarray]:
+    resampler, source_rate = None, 0
+    for channels, frame_rate in _gathered(frames, _LIVE_FRAME if is_live(source) else _LARGE_FRAME):
+        if frame_rate < _LOWEST_RATE:
+            raise AudioError(f"its header gives a sample rate of {frame_rate} Hz, which cannot be right")
+        if frame_rate != source_rate:
+            if resampler is not None:
+                yield resampler.resample_chunk(np.empty(0, np.float32), last=True)
+            resampler, source_rate = soxr.ResampleStream(frame_rate, rate, 1), frame_rate
+        assert resampler is not None
+        yield resampler.resample_chunk(_mono(_in_range(channels, findings)))
+    if resampler is None:
+        raise AudioError("it holds no sound that can be decoded")
+    yield resampler.resample_chunk(np.empty(0, np.float32), last=True)
+
+
+def _gathered(frames: Iterable[av.AudioFrame], size: int) -> Iterator[tuple[np.ndarray, int]]:
+    """Yield (channels, samples) arrays of about `size` samples, with their sample rate."""
     # Broadcast captures change rate and channels midway.
-    for (_, _, rate), run in groupby(_decoded(source, start_s), _FORM):
+    for (_, _, rate), run in groupby(frames, _FORM):
         held, samples = [], 0
         for frame in run:
             held.append(frame)
@@ -109,78 +158,30 @@ def _joined(frames: list[av.AudioFrame]) -> np.ndarray:
     return samples.reshape(channels, -1) if form.is_planar else samples.reshape(-1, channels).T
 
 
-def _is_live(source: Path | BinaryIO) -> bool:
-    """An open stream, or a path such as a named pipe's."""
-    return not (isinstance(source, Path) and source.is_file())
-
-
-def _decoded(source: Path | BinaryIO, start_s: float) -> Iterator[av.AudioFrame]:
-    # A playlist renamed as audio must not make FFmpeg open the network.
-    options = {"protocol_whitelist": "file"} | (_LIVE_OPTIONS if _is_live(source) else {})
-    name = f"file:{source}" if isinstance(source, Path) else source
-    try:
-        container = av.open(name, "r", options=options, metadata_errors="ignore")
-    except (av.FFmpegError, OSError) as error:
-        raise AudioError(f"it cannot be opened as audio ({error.strerror})") from error
-    with container:
-        track = container.streams.best("audio")
-        if not isinstance(track, av.AudioStream):
-            raise AudioError("it has no sound track")
-        # A broadcast capture's clock does not start at 0.
-        seek_s = start_s + float((track.start_time or 0) * (track.time_base or 0)) if start_s else None
-        damaged = heard = False
-        for frame in _mended(_frames_or_damage(container, track, seek_s)):
-            if frame is None:
-                damaged = True
-            elif seek_s is None or frame.time is None or frame.time + frame.samples / frame.sample_rate > seek_s:
-                heard = True
-                yield frame
-    if damaged and heard and not _is_live(source):
-        logger.warning("%s is damaged or cut off; the part that decodes is used", source)
-
-
-def _frames_or_damage(
-    container: av.container.InputContainer, track: av.AudioStream, seek_s: float | None
-) -> Iterator[av.AudioFrame | None]:
-    """The track's frames, with None wherever FFmpeg reports damage."""
-    try:
-        if seek_s is not None:
-            container.seek(round(seek_s * av.time_base))
-        for packet in container.demux(track):
-            if packet.is_corrupt:
-                yield None
-            try:
-                yield from packet.decode()
-            except av.FFmpegError:
-                yield None
-    except av.FFmpegError:
-        yield None
-
-
-def _mended(frames: Iterable[av.AudioFrame | None]) -> Iterator[av.AudioFrame | None]:
-    """Put silence where the frames' times show that sound was lost, so that what follows keeps its place."""
-    end_s: float | None = None
-    least_s = _JITTER_S
-    for frame in frames:
-        if frame is None:
-            least_s = 0.0
+def _in_range(channels: np.ndarray, findings: Findings) -> np.ndarray:
+    """The samples, finite and within `LOUDEST`. Floats on an integer scale lower `findings.scale` from here on."""
+    limit, peak = LOUDEST / findings.scale, float(np.maximum(channels.max(), -channels.min()))
+    if not peak <= _LARGEST_SCALE:
+        findings.damage = findings.damage or DAMAGED
+        channels = np.where(np.abs(channels) <= limit, channels, 0)
+    elif peak > limit:
+        if findings.high_resolution and (np.abs(channels) > limit).any(axis=0).mean() > _OVERLOAD_SHARE:
+            findings.scale = 2.0 ** -ceil(log2(peak))
         else:
-            start_s, rate = end_s if frame.time is None else frame.time, frame.sample_rate
-            if start_s is not None and end_s is not None and least_s + 1 / rate < start_s - end_s <= _LONGEST_GAP_S:
-                silence = av.AudioFrame.from_ndarray(np.zeros((1, round((start_s - end_s) * rate)), "f"), "flt", "mono")
-                silence.sample_rate = rate
-                yield from (None, silence)
-            end_s, least_s = None if start_s is None else start_s + frame.samples / rate, _JITTER_S
-        yield frame
+            channels = channels.clip(-limit, limit)
+    return channels if findings.scale == 1 else channels * np.float32(findings.scale)
 
 
 def _mono(channels: np.ndarray) -> np.ndarray:
-    """The mean of the channels, or the first one where they cancel, as they do when one is wired in reverse."""
-    if not -_LOUDEST <= channels.min() <= channels.max() <= _LOUDEST:
-        channels = np.nan_to_num(channels, nan=0.0, posinf=0.0, neginf=0.0).clip(-_LOUDEST, _LOUDEST)
-    first = channels[0]
-    if len(channels) == 1:
-        return first
-    mix = sum(channels[1:], first) / len(channels)
-    cancelled = np.einsum("i,i", mix, mix) < 0.05 * np.einsum("i,i", first, first)
-    return np.ascontiguousarray(first) if cancelled else mix
+    """The mean of the channels, after inverting any that would cancel an earlier one."""
+    rows = list(channels)
+    if len(rows) == 1:
+        return rows[0]
+    # Every fourth sample is enough to find a reversed channel.
+    sparse = np.ascontiguousarray(channels[:, ::4])
+    products = np.einsum("ai,bi->ab", sparse, sparse)
+    sizes, signs = np.sqrt(products.diagonal()), np.ones(len(rows))
+    for row in range(1, len(rows)):
+        if (signs[:row] * products[row, :row] < _REVERSED * sizes[row] * sizes[:row]).any():
+            signs[row], rows[row] = -1, -rows[row]
+    return sum(rows[1:], rows[0]) / len(rows)

@@ -2,11 +2,11 @@
 
 import io
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import chain, pairwise
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 import soxr
@@ -14,18 +14,24 @@ import soxr
 from naghma.catalog.scan import is_pitch_track
 from naghma.errors import AudioError
 from naghma.features import chroma, decode, pitch, speech, tonic
+from naghma.features.demux import Findings
+from naghma.features.gain import levelling_gain, with_gain
 from naghma.features.mel import MelStream
 from naghma.features.panns import panns_speech_scores
 from naghma.features.pretrained import embed_slices, load_pretrained
 from naghma.features.stored import LONGEST_S, SILENT_DB, Features
+from naghma.features.texture import textures
 from naghma.settings.features import Features as Settings
 
 BLOCK_S = 30
 _RATE = 16_000
-"""What every listener but the mel spectrogram takes."""
-# After a recording's first block, the pretrained view hears only the loudest of each five slices.
+"""What every analysis but the mel spectrogram takes."""
+# After a recording's first block, the pretrained encoder embeds only the loudest of each five slices.
 _PRETRAINED_STRIDE = 5
 _SPECTROGRAM_FRAMES = 938
+
+Output = tuple[Settings, BinaryIO]
+"""One kind of features to extract, and the file that is to hold its frames."""
 
 
 def sample_rate(settings: Settings) -> int:
@@ -38,22 +44,59 @@ def frame_rate(settings: Settings) -> float:
     return settings.sample_rate / settings.hop if settings.kind == "mel" else _SPECTROGRAM_FRAMES / BLOCK_S
 
 
+def is_sound(path: Path) -> bool:
+    """Whether `path` is to be decoded, unlike a pitch track or a spectrogram."""
+    return not is_pitch_track(path) and path.suffix.lower() != ".npy"
+
+
 def extract(path: Path, settings: Settings, frames: BinaryIO) -> Features:
     """The features of a sound file, a pitch track or a spectrogram. Frames go to `frames`, not into the result."""
-    if is_pitch_track(path):
-        return _from_pitch_track(path, settings, frames)
-    if path.suffix.lower() == ".npy":
-        return _from_spectrogram(path, settings, frames)
-    rate = sample_rate(settings)
-    return _from_blocks(decode.blocks(decode.stream(path, rate=rate), BLOCK_S * rate), settings, frames)
+    return extract_together(path, [(settings, frames)])[0]
+
+
+def extract_together(path: Path, outputs: Sequence[Output]) -> list[Features]:
+    """`extract` for several settings of one `sample_rate`, which share the decoding and the speech filter.
+
+    A recording that proves to be at an unusual level or on another scale is extracted again at a usual one.
+    """
+    if not is_sound(path):
+        _rewind(outputs)
+        read = _from_pitch_track if is_pitch_track(path) else _from_spectrogram
+        return [read(path, settings, frames) for settings, frames in outputs]
+    rate, findings = sample_rate(outputs[0][0]), Findings()
+
+    def at_gain(gain: float) -> list[Features]:
+        _rewind(outputs)
+        blocks = decode.blocks(decode.stream(path, rate=rate, findings=findings), BLOCK_S * rate)
+        return _from_blocks((with_gain(block, gain) for block in blocks), outputs)
+
+    found = at_gain(1)
+    if findings.scale != 1:
+        found = at_gain(1)
+    if (gain := levelling_gain(found[0].loudness_db, found[0].textures, findings)) != 1:
+        found = at_gain(gain)
+    return [replace(features, damage=findings.damage) for features in found]
+
+
+def _rewind(outputs: Sequence[Output]) -> None:
+    for _, frames in outputs:
+        frames.seek(0)
+        frames.truncate()
 
 
 def extract_samples(samples: np.ndarray, settings: Settings, *, pretrained_from_s: int = 0) -> Features:
-    """The features, frames included, of some samples at `sample_rate`. The pretrained view may start late."""
+    """The features, frames included, of some samples at `sample_rate`. The pretrained encoder may start late."""
     frames = io.BytesIO()
     blocks = decode.blocks([samples], BLOCK_S * sample_rate(settings))
-    features = _from_blocks(blocks, settings, frames, pretrained_from_s)
+    [features] = _from_blocks(blocks, [(settings, frames)], pretrained_from_s)
     return replace(features, frames=np.frombuffer(frames.getvalue(), np.uint8).reshape(-1, features.bins))
+
+
+def measure_slices(samples: np.ndarray, rate: int) -> tuple[np.ndarray, np.ndarray]:
+    """`Features.loudness_db` and `Features.textures` of some samples."""
+    slices, lengths = _slices(samples, rate)
+    loudness_db = 10 * np.log10(np.einsum("si,si->s", slices, slices) / lengths + 1e-20)
+    return loudness_db.astype(np.float32), textures(slices, lengths)
 
 
 def from_pitch(pitch_hz: np.ndarray) -> Features:
@@ -62,45 +105,81 @@ def from_pitch(pitch_hz: np.ndarray) -> Features:
     return _without_sound(len(pitch_hz) / pitch.PITCH_RATE, sounding, pitch_hz)
 
 
-def _from_blocks(
-    blocks: Iterable[np.ndarray], settings: Settings, frames: BinaryIO, pretrained_from_s: int = 0
-) -> Features:
-    rate, samples = sample_rate(settings), 0
-    mel = MelStream(rate=rate, fft=settings.fft, hop=settings.hop, mels=settings.mels)
-    parts: defaultdict[str, list[np.ndarray]] = defaultdict(list)
-    for block, following in pairwise(chain(blocks, [None])):
-        assert block is not None
-        start_s, samples = samples // rate, samples + len(block)
+@dataclass(frozen=True)
+class _Block:
+    """Up to `BLOCK_S` of a recording, with what is the same for all settings."""
+
+    start_s: int
+    last: bool
+    samples: np.ndarray
+    """At the rate of decoding."""
+    plain: np.ndarray
+    """At `_RATE`."""
+    loudness_db: np.ndarray
+    textures: np.ndarray
+    speech_by_filter: dict[tuple[str, str], np.ndarray] = field(default_factory=dict)
+
+    def speech(self, settings: Settings) -> np.ndarray:
+        which = settings.speech, settings.panns_checkpoint
+        if which not in self.speech_by_filter:
+            self.speech_by_filter[which] = _speech(self.plain, settings, len(self.loudness_db))
+        return self.speech_by_filter[which]
+
+
+class _Extractor:
+    """Collects one setting's features from a recording's blocks, which come in order."""
+
+    def __init__(self, settings: Settings, frames: BinaryIO, pretrained_from_s: int) -> None:
+        self._settings, self._frames, self._pretrained_from_s = settings, frames, pretrained_from_s
+        self._mel = MelStream(rate=sample_rate(settings), fft=settings.fft, hop=settings.hop, mels=settings.mels)
+        self._parts: defaultdict[str, list[np.ndarray]] = defaultdict(list)
+        """For each array of `Features`, its part from each block."""
+
+    def push(self, block: _Block) -> None:
+        settings, parts = self._settings, self._parts
+        parts["loudness_db"].append(block.loudness_db)
+        parts["textures"].append(block.textures)
+        parts["speech"].append(block.speech(settings))
+        if settings.kind == "mel":
+            self._frames.write(self._mel.push(block.samples, last=block.last).tobytes())
+        else:
+            parts["pitch_hz"].append(pitch.track_pitch(block.plain))
+            parts["drone"].append(tonic.measure_drone(block.plain))
+        if settings.kind == "chroma":
+            self._frames.write(_chroma_bytes(chroma.chroma(block.plain)))
+        if settings.has_pretrained:
+            self._embed(block)
+
+    def _embed(self, block: _Block) -> None:
+        chosen = _slices_to_embed(block.loudness_db, first=not block.start_s)
+        chosen = chosen[block.start_s + chosen >= self._pretrained_from_s]
+        if len(chosen):
+            embeddings = embed_slices(load_pretrained(self._settings), block.plain, chosen)
+            self._parts["pretrained"].append(np.hstack(embeddings))
+            self._parts["pretrained_widths"] = [np.array([own.shape[1] for own in embeddings])]
+            self._parts["heard"].append(block.start_s + chosen)
+
+    def features(self, duration_s: float) -> Features:
+        arrays: dict[str, Any] = {name: np.concatenate(own) for name, own in self._parts.items()}
+        return Features(duration_s, bins=self._settings.mels if self._settings.kind == "mel" else 12, **arrays)
+
+
+def _from_blocks(blocks: Iterable[np.ndarray], outputs: Sequence[Output], pretrained_from_s: int = 0) -> list[Features]:
+    rate, count = sample_rate(outputs[0][0]), 0
+    extractors = [_Extractor(settings, frames, pretrained_from_s) for settings, frames in outputs]
+    for samples, following in pairwise(chain(blocks, [None])):
+        assert samples is not None
+        start_s, count, last = count // rate, count + len(samples), following is None
         if start_s >= LONGEST_S:
             raise AudioError(f"it is longer than the limit of {LONGEST_S // 3600} hours; cut it into parts")
-        slices, lengths = _slices(block, rate)
-        loudness_db = 10 * np.log10(np.einsum("si,si->s", slices, slices) / lengths + 1e-20)
-        plain = (
-            block
-            if rate == _RATE
-            else soxr.resample(np.pad(block, (0, 0 if following is not None else 8)), rate, _RATE)
-        )
-        plain = plain[: len(slices) * _RATE]
-        parts["loudness_db"].append(loudness_db.astype(np.float32))
-        parts["speech"].append(_speech(plain, settings, len(slices)))
-        if settings.kind == "mel":
-            frames.write(mel.push(block, last=following is None).tobytes())
-        else:
-            parts["pitch_hz"].append(pitch.track_pitch(plain))
-            parts["drone"].append(tonic.measure_drone(plain))
-        if settings.kind == "chroma":
-            frames.write(_chroma_bytes(chroma.chroma(plain)))
-        heard = _worth_hearing(loudness_db, first=not start_s)
-        heard = heard[start_s + heard >= pretrained_from_s]
-        if settings.has_pretrained and len(heard):
-            embeddings = embed_slices(load_pretrained(settings), plain, heard)
-            parts["pretrained"].append(np.hstack(embeddings))
-            parts["pretrained_widths"] = [np.array([own.shape[1] for own in embeddings])]
-            parts["heard"].append(start_s + heard)
-    if not samples:
+        loudness_db, own_textures = measure_slices(samples, rate)
+        plain = samples if rate == _RATE else soxr.resample(np.pad(samples, (0, 8 if last else 0)), rate, _RATE)
+        block = _Block(start_s, last, samples, plain[: len(loudness_db) * _RATE], loudness_db, own_textures)
+        for extractor in extractors:
+            extractor.push(block)
+    if not count:
         raise AudioError("it holds no sound that can be decoded")
-    arrays = {name: np.concatenate(own) for name, own in parts.items()}
-    return Features(duration_s=samples / rate, bins=settings.mels if settings.kind == "mel" else 12, **arrays)
+    return [extractor.features(count / rate) for extractor in extractors]
 
 
 def _slices(block: np.ndarray, rate: int) -> tuple[np.ndarray, np.ndarray]:
@@ -117,7 +196,7 @@ def _speech(block: np.ndarray, settings: Settings, slices: int) -> np.ndarray:
     return speech.speech_scores(block)
 
 
-def _worth_hearing(loudness_db: np.ndarray, *, first: bool) -> np.ndarray:
+def _slices_to_embed(loudness_db: np.ndarray, *, first: bool) -> np.ndarray:
     stride = 1 if first else _PRETRAINED_STRIDE
     runs = np.pad(loudness_db, (0, -len(loudness_db) % stride), constant_values=-np.inf).reshape(-1, stride)
     loudest = stride * np.arange(len(runs)) + runs.argmax(axis=1)
@@ -130,7 +209,7 @@ def _chroma_bytes(chromagram: np.ndarray) -> bytes:
 
 def _from_pitch_track(path: Path, settings: Settings, frames: BinaryIO) -> Features:
     if settings.kind == "mel":
-        raise AudioError("it is a pitch track, and this recipe listens to timbre")
+        raise AudioError("it is a pitch track, and timbre needs sound")
     pitch_hz = pitch.read_pitch_track(path)
     if settings.kind == "chroma":
         frames.write(_chroma_bytes(chroma.chroma_from_pitch(pitch_hz)))

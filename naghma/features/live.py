@@ -1,5 +1,6 @@
-"""Features of a stream, made anew each second from what has just been heard."""
+"""Features of a stream, made anew each second from its last few seconds."""
 
+import logging
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -10,16 +11,21 @@ import numpy as np
 
 from naghma.catalog.scan import is_pitch_track
 from naghma.features import decode
-from naghma.features.activity import BELOW_PEAK_DB
-from naghma.features.extract import extract_samples, from_pitch, sample_rate
+from naghma.features.activity import find_sound
+from naghma.features.demux import Findings, is_live
+from naghma.features.extract import extract_samples, from_pitch, measure_slices, sample_rate
+from naghma.features.gain import levelling_gain, with_gain
 from naghma.features.pitch import PITCH_RATE, read_pitch_track
 from naghma.features.speech import find_speech
-from naghma.features.stored import SILENT_DB, Features
+from naghma.features.stored import Features
 from naghma.settings.features import Features as Settings
+
+logger = logging.getLogger(__name__)
 
 # The speech filter needs a few syllables, the pitch tracker must tell a held note from a drone, and a mode is slow.
 _SPEECH_S, _PITCH_S, _MELODY_S = 3, 6, 120
-_PEAK_S = 30
+# Silence and gain are judged on this many seconds.
+_LEVEL_S = 30
 
 
 @dataclass(frozen=True)
@@ -34,14 +40,12 @@ class Now:
 def live_features(source: Path | BinaryIO, settings: Settings, *, window_s: int, keep_speech: bool) -> Iterator[Now]:
     """Yield a `Now` as each second of `source` ends. With `keep_speech`, speech counts as music."""
     melody = settings.kind == "pitch"
-    levels: deque[float] = deque(maxlen=_PEAK_S)
     music: deque[bool] = deque(maxlen=_MELODY_S if melody else window_s)
     pitches: deque[np.ndarray] = deque(maxlen=_MELODY_S)
     drones: deque[np.ndarray] = deque(maxlen=_MELODY_S)
-    for features in _stretches(source, settings, _PITCH_S if melody else max(window_s, _SPEECH_S)):
-        levels.append(features.loudness_db[-1])
+    for features, sounding in _stretches(source, settings, _PITCH_S if melody else max(window_s, _SPEECH_S)):
         spoken = not keep_speech and bool(find_speech(features.speech)[-1])
-        music.append(not spoken and levels[-1] > max(SILENT_DB, max(levels) - BELOW_PEAK_DB))
+        music.append(not spoken and sounding)
         if melody:
             pitches.append(features.pitch_hz[(len(features.speech) - 1) * PITCH_RATE :])
             drones.extend(features.drone)
@@ -49,13 +53,23 @@ def live_features(source: Path | BinaryIO, settings: Settings, *, window_s: int,
         yield Now(features, np.pad(np.array(music), (len(features.speech) - len(music), 0)), spoken)
 
 
-def _stretches(source: Path | BinaryIO, settings: Settings, length_s: int) -> Iterator[Features]:
-    """For each second, the features of up to `length_s` that end with it."""
+def _stretches(source: Path | BinaryIO, settings: Settings, length_s: int) -> Iterator[tuple[Features, bool]]:
+    """For each second, the features of up to `length_s` that end with it, and whether it holds sound."""
     if isinstance(source, Path) and is_pitch_track(source) and settings.kind == "pitch":
-        yield from map(from_pitch, decode.blocks([read_pitch_track(source)], PITCH_RATE))
+        for pitch_hz in decode.blocks([read_pitch_track(source)], PITCH_RATE):
+            yield from_pitch(pitch_hz), bool(pitch_hz.any())
         return
-    rate = sample_rate(settings)
+    rate, findings = sample_rate(settings), Findings()
     seconds: deque[np.ndarray] = deque(maxlen=length_s)
-    for second in decode.blocks(decode.stream(source, rate=rate), rate):
+    measures: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=_LEVEL_S)
+    for second in decode.blocks(decode.stream(source, rate=rate, findings=findings), rate):
         seconds.append(second)
-        yield extract_samples(np.concatenate(seconds), settings, pretrained_from_s=len(seconds) - 1)
+        measures.append(measure_slices(second, rate))
+        loudness_db, textures = map(np.concatenate, zip(*measures, strict=True))
+        gain = levelling_gain(loudness_db, textures, findings)
+        sounding, _ = find_sound(loudness_db + 20 * np.log10(gain), textures)
+        samples = with_gain(np.concatenate(seconds), gain)
+        features = extract_samples(samples, settings, pretrained_from_s=len(seconds) - 1)
+        yield features, bool(sounding[-1])
+    if findings.damage and not is_live(source):
+        logger.warning("%s is damaged: %s", source, findings.damage)

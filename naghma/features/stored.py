@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-from safetensors.numpy import load_file, save
+from safetensors import safe_open
+from safetensors.numpy import save
 
-from naghma.store import atomic_file
+from naghma.store import atomic_file, explaining_errors
 
 LONGEST_S = 48 * 3600
 """The longest recording that is read."""
@@ -30,7 +31,7 @@ class Features:
 
     duration_s: float
     loudness_db: np.ndarray
-    """(slices,) level against full scale."""
+    """(slices,) level against full scale, after any gain that brought an unusual recording to a usual level."""
     speech: np.ndarray
     """(slices,) the speech filter's scores."""
     bins: int
@@ -41,30 +42,42 @@ class Features:
     drone: np.ndarray = field(default_factory=_empty)
     """(blocks, pitch classes) what sounds throughout each 30 s."""
     heard: np.ndarray = field(default_factory=_empty)
-    """(heard,) the slices that the pretrained view heard, in order."""
+    """(embedded,) the slices that the pretrained encoder embedded, in order."""
     pretrained: np.ndarray = field(default_factory=_empty)
-    """(heard, dimensions) the pretrained embeddings of each, side by side."""
+    """(embedded, dimensions) the pretrained embeddings of each, side by side."""
     pretrained_widths: np.ndarray = field(default_factory=_empty)
     """(embeddings,) how many of those dimensions each embedding has."""
+    textures: np.ndarray = field(default_factory=_empty)
+    """(slices,) each one's `Texture`. It is empty where the recording is not sound, such as a pitch track."""
+    damage: str = ""
+    """What is wrong with the file, if it could be decoded only in part."""
 
     def read_frames(self, start: int = 0, stop: int | None = None) -> np.ndarray:
         """Frames `start` to `stop` as (frames, bins) bytes; fewer where the recording ends sooner."""
         if isinstance(self.frames, np.ndarray):
             return self.frames[start:stop]
         count = -1 if stop is None else (stop - start) * self.bins
-        return np.fromfile(self.frames, np.uint8, count, offset=start * self.bins).reshape(-1, self.bins)
+        with explaining_errors(self.frames):
+            return np.fromfile(self.frames, np.uint8, count, offset=start * self.bins).reshape(-1, self.bins)
 
     def save(self, folder: Path, key: str) -> None:
         """Write the small arrays beside frames that are already there."""
-        arrays = {name: np.atleast_1d(value) for name, value in vars(self).items() if name != "frames"}
+        arrays = {name: np.atleast_1d(value) for name, value in vars(self).items() if name not in ("frames", "damage")}
         with atomic_file(arrays_path(folder, key)) as partial:
-            partial.write_bytes(save(arrays))
+            partial.write_bytes(save(arrays, {"damage": self.damage}))
 
     @classmethod
     def load(cls, folder: Path, key: str) -> "Features":
-        arrays = load_file(arrays_path(folder, key))
+        with explaining_errors(folder), safe_open(arrays_path(folder, key), "numpy") as file:
+            arrays, damage = file.get_tensors(), file.metadata()["damage"]
         duration_s, bins = arrays.pop("duration_s").item(), arrays.pop("bins").item()
-        return cls(duration_s=duration_s, bins=bins, frames=frames_path(folder, key), **arrays)
+        return cls(duration_s=duration_s, bins=bins, frames=frames_path(folder, key), damage=damage, **arrays)
+
+
+def stored_damage(folder: Path, key: str) -> str:
+    """`Features.damage`, without reading the arrays."""
+    with explaining_errors(folder), safe_open(arrays_path(folder, key), "numpy") as file:
+        return file.metadata()["damage"]
 
 
 def arrays_path(folder: Path, key: str) -> Path:

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torchaudio.functional import create_dct
 
-from naghma.features.activity import by_window
+from naghma.features.activity import by_window, slice_weights
 from naghma.features.chroma import roll_to_tonic
 from naghma.features.extract import frame_rate
 from naghma.features.stored import DB_PER_STEP, Features
@@ -61,8 +61,7 @@ def read_windows(
         lowest = np.maximum(peaks, PEAK) - PEAK
         frames = (np.maximum(frames, lowest) - lowest + (PEAK - np.minimum(peaks, PEAK))) * (frames > 0)
 
-    real = np.minimum(features.duration_s - np.arange(len(music)), 1)
-    weights = by_window(music * real * 10 ** (features.loudness_db / 40), window_s).sum(axis=1)
+    weights = by_window(music * slice_weights(features), window_s).sum(axis=1)
     pretrained = np.zeros((len(starts_s), 0), np.float16)
     if len(features.heard):
         between = (features.heard[1:] + features.heard[:-1]) / 2

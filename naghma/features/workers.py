@@ -27,7 +27,9 @@ def workers(wanted: int, cluster: str) -> Iterator[Parallel]:
     try:
         yield Parallel(count, return_as="generator", initializer=leave_accelerator)
     except BrokenProcessPool as error:
-        raise NaghmaError("a worker was killed, perhaps for want of memory; what was heard so far is kept") from error
+        raise NaghmaError(
+            "a worker was killed, perhaps for want of memory; what was extracted so far is kept"
+        ) from error
     if count > 1:
         # Left idle, they would hold their memory through most of the training.
         get_reusable_executor(reuse=True).shutdown(wait=False)

@@ -33,6 +33,8 @@ class Findings:
     labels: pd.DataFrame
     """The rows of `labels.csv`."""
     skipped: pd.DataFrame
+    damaged: pd.DataFrame
+    """`file` and `reason` of the recordings that were decoded only in part."""
     catalog: Catalog
     labelling: Labelling
     evaluation: Evaluation

@@ -114,7 +114,7 @@ def _learn_and_report(workspace: Workspace, settings: Settings, drafts: Path, *,
     from naghma.steps.features import features, features_folder
     from naghma.steps.report import report
 
-    logger.info("Listening to the recordings")
+    logger.info("Extracting the recordings' features")
     features(workspace, settings, link=False)
     logger.info("Training the encoder")
     training.train_encoder(workspace, settings)

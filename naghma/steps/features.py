@@ -1,5 +1,7 @@
-"""Compute each recording's features, or find them in the store."""
+"""Compute each recording's features, or find them in the feature cache."""
 
+import logging
+from collections.abc import Mapping
 from pathlib import Path
 
 import pandas as pd
@@ -7,21 +9,26 @@ import pandas as pd
 from naghma import store
 from naghma.catalog.records import SKIPPED, load_table, save_tables, with_columns
 from naghma.features.cache import cache_folder, fill_cache
-from naghma.features.stored import Features, arrays_path, frames_path
+from naghma.features.stored import Features, arrays_path, frames_path, stored_damage
 from naghma.settings.sections import Settings
 from naghma.steps.workspace import Workspace
+
+logger = logging.getLogger(__name__)
 
 _IN_STORE = "in-store"
 
 
 def features(workspace: Workspace, settings: Settings, *, link: bool) -> None:
-    """Write `data/features`, with the table `skipped`. `link` puts the features there too, for DVC to keep."""
+    """Write `data/features`, with the tables `skipped` and `damaged`. `link` adds the features, for DVC to keep."""
     contents = load_table(workspace.data / "contents", "contents")
     paths = {key: workspace.data / "fetch" / path for key, path in contents[["key", "path"]].itertuples(index=False)}
     reasons, source = usable_features(paths, settings), cache_folder(settings.features)
     skipped = contents.assign(reason=contents["key"].map(reasons)).dropna(subset="reason")
+    damaged = damaged_files(
+        {file: key for file, key in contents[["file", "key"]].to_numpy() if key not in reasons}, source
+    )
     with store.atomic_folder(workspace.data / "features") as folder:
-        save_tables(folder, {"skipped": with_columns(skipped, SKIPPED)})
+        save_tables(folder, {"skipped": with_columns(skipped, SKIPPED), "damaged": damaged})
         if not link:
             (folder / _IN_STORE).touch()
         for key in paths.keys() - reasons.keys() if link else ():
@@ -37,6 +44,17 @@ def usable_features(paths: dict[str, Path], settings: Settings) -> dict[str, str
         if Features.load(folder, key).duration_s < shortest_s:
             reasons[key] = f"it is shorter than {shortest_s:g} s, which this recipe drops (features.shortest_s)"
     return reasons
+
+
+def damaged_files(keys: Mapping[str, str], folder: Path) -> pd.DataFrame:
+    """The `file` and `reason` of each recording that was decoded only in part, which are also logged.
+
+    `keys` has the content keys by name, and `folder` their features.
+    """
+    damage = {file: reason for file, key in keys.items() if (reason := stored_damage(folder, key))}
+    for file, reason in damage.items():
+        logger.warning("%s is damaged: %s", file, reason)
+    return with_columns(pd.DataFrame(damage.items(), columns=list(SKIPPED)), SKIPPED)
 
 
 def features_folder(workspace: Workspace, settings: Settings) -> Path:

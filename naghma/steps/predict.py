@@ -20,7 +20,7 @@ from naghma.models.saved import Model, Opinion
 from naghma.progress import track
 from naghma.reporting.results import Summary, rounded, scores_by_class, skipped_table, status_counts
 from naghma.reporting.tables import write_table
-from naghma.steps.features import usable_features
+from naghma.steps.features import damaged_files, usable_features
 from naghma.steps.out_folder import claimed
 from naghma.steps.workspace import Place
 from naghma.training.timeline import steadied
@@ -41,6 +41,7 @@ def predict(model: Place, audio: Place | Iterable[Place], *, out: Place) -> Summ
         keys = {file: keys[file] for file in paths if file not in reasons}
         if not keys:
             raise InputError("no recording can be used; {}: {}".format(*min(reasons.items())))
+        damaged_files(keys, cache_folder(loaded.settings.features))
         tables = _tables(loaded, keys)
         tables["skipped"] = skipped_table(pd.DataFrame(reasons.items(), columns=list(SKIPPED)))
         for name, table in tables.items():

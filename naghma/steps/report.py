@@ -52,6 +52,7 @@ def report(
         summary=summary,
         labels=tables["labels"],
         skipped=tables["skipped"],
+        damaged=load_table(data / "features", "damaged"),
         catalog=catalog,
         labelling=labelling,
         evaluation=Evaluation.load(data / "evaluate"),

@@ -136,3 +136,17 @@ def test_timed_labels_that_share_a_chunk_are_told_how_to_fit(plain, tmp_path):
     labels = make_table(tmp_path / "timed.csv", ["bell-0.wav,a,0,1", "bell-0.wav,b,1,3"], "file,label,start_s,end_s")
     with pytest.raises(naghma.NaghmaError, match=r"only 'b' has one; .* need a lower features.chunk_s"):
         naghma.label(plain.archive, labels, out=tmp_path / "out", settings=TINY)
+
+
+def test_damage_is_listed_on_every_run(plain, out, tmp_path, caplog):
+    archive = shutil.copytree(plain.archive, tmp_path / "archive")
+    cut = write(archive / "cut.mp3", play("drum", 6, 78), codec="libmp3lame")
+    cut.write_bytes(cut.read_bytes()[: cut.stat().st_size // 2])
+    for run in (
+        lambda: naghma.predict(out / "model", cut, out=tmp_path / "predicted"),
+        lambda: naghma.label(archive, plain.labels, out=out, settings=TINY),
+    ):
+        caplog.clear()
+        run()
+        assert caplog.text.count("cut.mp3 is damaged: it is cut off") == 1
+    assert "cut.mp3" in (out / "report.html").read_text().partition('id="damaged"')[2]

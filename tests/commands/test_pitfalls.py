@@ -112,7 +112,7 @@ def test_a_decomposed_name_matches_its_composed_row(untidy):
 def test_a_cut_file_is_used_as_far_as_it_goes(untidy):
     assert untidy.labels.at["cut.flac", "label"] == "drum"
     assert 2.5 < untidy.labels.at["cut.flac", "duration_s"] < 3.1
-    assert any("cut.flac is damaged or cut off" in warning for warning in untidy.warnings)
+    assert any("cut.flac is damaged" in warning for warning in untidy.warnings)
 
 
 def test_every_recording_is_labelled_or_skipped_and_nothing_else_is_either(untidy):

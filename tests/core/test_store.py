@@ -1,6 +1,7 @@
 import hashlib
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ from naghma import store
 
 HALF_WAY = """
 import sys
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from naghma import store
 with store.atomic_file(Path(sys.argv[1], "a.txt")) as file, store.atomic_folder(Path(sys.argv[1], "b")) as folder:
@@ -81,5 +83,12 @@ def test_a_folder_is_replaced_whole_or_put_back(tmp_path, monkeypatch):
 
 
 def test_a_lock_is_on_the_place_however_it_is_spelt(tmp_path):
-    with store.lock(tmp_path / "a"), pytest.raises(TimeoutError):
-        store.lock(tmp_path / "b" / ".." / "a").acquire(blocking=False)
+    def enter():
+        with store.lock(tmp_path / "b" / ".." / "a"):
+            return True
+
+    with ThreadPoolExecutor(1) as pool:
+        with store.lock(tmp_path / "a"):
+            waiting = pool.submit(enter)
+            assert not wait([waiting], timeout=0.2).done
+        assert waiting.result(timeout=30)

@@ -49,3 +49,14 @@ def write(path, samples, *, codec="pcm_s16le", rate=RATE, picture=False, start_s
         frame.sample_rate, frame.pts = rate, start_s * rate
         container.mux(track.encode(frame) + track.encode())
     return path
+
+
+def write_tracks(path, tracks):
+    """A file with a track for each array of (channels, samples) floats."""
+    with av.open(path, "w") as container:
+        streams = [container.add_stream("pcm_s16le", RATE, layout=("mono", "stereo")[len(one) - 1]) for one in tracks]
+        for stream, channels in zip(streams, tracks, strict=True):
+            frame = av.AudioFrame.from_ndarray(np.array(channels, np.float32), "fltp", stream.layout)
+            frame.sample_rate, frame.pts = RATE, 0
+            container.mux(stream.encode(frame) + stream.encode())
+    return path

@@ -20,7 +20,7 @@ from naghma.features.stored import arrays_path, frames_path
 from naghma.features.workers import workers
 from naghma.settings.features import Features as Settings
 from naghma.settings.sections import Settings as AllSettings
-from naghma.store import store_folder
+from naghma.store import content_key, store_folder
 
 PLAIN = Settings(pretrained="none", speech="off")
 LOOPBACK = "127.0.0.1"
@@ -67,10 +67,10 @@ def pair(tmp_path_factory):
 
 
 def recordings(folder, count):
-    paths = {f"{folder.name}-{number}": folder / f"{number}.wav" for number in range(count)}
-    for number, path in enumerate(paths.values()):
-        soundfile.write(path, np.random.default_rng(number).uniform(-0.5, 0.5, 8000 + number), 16_000)
-    return paths
+    paths = [folder / f"{number}.wav" for number in range(count)]
+    for number, path in enumerate(paths):
+        soundfile.write(path, np.random.default_rng([number, *bytes(folder)]).uniform(-0.5, 0.5, 8000 + number), 16_000)
+    return {content_key(path): path for path in paths}
 
 
 def test_the_work_of_a_lost_worker_is_done_by_the_other(pair, tmp_path, monkeypatch):
@@ -79,7 +79,7 @@ def test_the_work_of_a_lost_worker_is_done_by_the_other(pair, tmp_path, monkeypa
     # Whoever opens a named pipe waits there, so one worker is sure to be in the middle of a task when it is killed.
     key, sound = list(paths)[-1], list(paths.values())[-1].rename(tmp_path / "aside.wav")
     os.mkfifo(paths[key])
-    monkeypatch.setattr(cache, "extract", None)
+    monkeypatch.setattr(cache, "extract_together", None)
     with ThreadPoolExecutor(1) as pool, Client(address, set_as_default=False) as client:
         result = pool.submit(cache.fill_cache, paths | {"text": tmp_path / "text.wav"}, on(address))
         with paths[key].open("wb"):
@@ -148,7 +148,7 @@ def test_the_cluster_is_in_no_key_and_no_saved_settings():
     assert "somewhere" not in AllSettings(features=on("tcp://somewhere:8786")).model_dump_json()
 
 
-def test_shelves_that_have_long_been_unused_are_removed(tmp_path, monkeypatch):
+def test_cache_folders_that_have_long_been_unused_are_removed(tmp_path, monkeypatch):
     monkeypatch.setenv("NAGHMA_STORE", str(tmp_path))
     mine, hours = cache.cache_folder(PLAIN), [1, 2, 3, 4, 5, 30, 900]
     for folder, age in [(mine, 9000), *((store_folder("features", str(age)), age) for age in hours)]:

@@ -12,6 +12,7 @@ from naghma.features.live import live_features
 from naghma.features.pretrained import embed_slices, load_pretrained
 from naghma.features.stored import Features
 from naghma.settings.features import Features as Settings
+from naghma.store import content_key
 from tests.features.encoders import tiny_ast, tiny_clap, tiny_musicnn, tiny_wav2vec2, tiny_whisper, write_checkpoint
 from tests.features.sounds import RATE, play, write
 
@@ -151,10 +152,10 @@ def test_a_stream_embeds_its_last_three_seconds(two, tmp_path):
 
 def test_a_folder_whose_weights_were_replaced_is_embedded_again(tmp_path):
     settings, model = Settings(pretrained=str(tmp_path / "model"), speech="off"), tiny_whisper()
-    paths, embeddings = {"key": write(tmp_path / "reed.wav", SLICES[0])}, []
+    path, embeddings = write(tmp_path / "reed.wav", SLICES[0]), []
     for _ in range(2):
         model.encoder.conv1.bias.data += 1
         model.save_pretrained(tmp_path / "model")
-        fill_cache(paths, settings)
-        embeddings.append(Features.load(cache_folder(settings), "key").pretrained)
+        fill_cache({content_key(path): path}, settings)
+        embeddings.append(Features.load(cache_folder(settings), content_key(path)).pretrained)
     assert not np.array_equal(*embeddings)

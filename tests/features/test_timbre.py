@@ -11,6 +11,7 @@ from naghma.features.cache import cache_folder, fill_cache
 from naghma.features.stored import Features
 from naghma.features.windows import PEAK, read_windows
 from naghma.settings.features import Features as Settings
+from naghma.store import content_key
 from tests.features.sounds import RATE, play, write
 
 PLAIN = Settings(pretrained="none", speech="off")
@@ -40,8 +41,9 @@ def test_streamed_equals_whole(cuts):
 
 def test_a_stored_recording_equals_its_samples_across_blocks(tmp_path):
     sound = play("drum", extract.BLOCK_S + 1.5, 0)
-    assert fill_cache({"key": write(tmp_path / "a.wav", sound, codec="pcm_f32le")}, PLAIN) == {}
-    stored = Features.load(cache_folder(PLAIN), "key")
+    key = content_key(write(tmp_path / "a.wav", sound, codec="pcm_f32le"))
+    assert fill_cache({key: tmp_path / "a.wav"}, PLAIN) == {}
+    stored = Features.load(cache_folder(PLAIN), key)
     whole = spectrogram([sound], rate=PLAIN.sample_rate, fft=PLAIN.fft, hop=PLAIN.hop, mels=PLAIN.mels)
     np.testing.assert_allclose(stored.read_frames().astype(int), whole, atol=1)
     np.testing.assert_array_equal(stored.read_frames(100, 10_000), stored.read_frames()[100:])
@@ -50,7 +52,7 @@ def test_a_stored_recording_equals_its_samples_across_blocks(tmp_path):
     np.testing.assert_allclose(stored.loudness_db, [10 * np.log10(np.mean(own**2)) for own in seconds], atol=0.01)
 
 
-def test_a_shelf_is_for_the_settings_that_change_features():
+def test_a_cache_folder_is_for_the_settings_that_change_features():
     assert cache_folder(PLAIN) == cache_folder(PLAIN.model_copy(update={"chunk_s": 9, "shortest_s": 2}))
     assert cache_folder(PLAIN) != cache_folder(PLAIN.model_copy(update={"hop": 123}))
 

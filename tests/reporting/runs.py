@@ -58,7 +58,11 @@ class Run:
         Catalog(**self.catalog).save(workspace.data / "catalog")
         Labelling(**self.labelling).save(workspace.data / "propagate")
         Audit(**self.audit).save(workspace.data / "audit")
-        for stage, names in {"truth": ["truth"], "features": ["skipped"], "train_ssa": ["windows", "lengths"]}.items():
+        for stage, names in {
+            "truth": ["truth"],
+            "features": ["skipped", "damaged"],
+            "train_ssa": ["windows", "lengths"],
+        }.items():
             save_tables(workspace.data / stage, {name: self.tables[name] for name in names})
         write_json(workspace.data / "fetch" / "sources.json", self.sources)
         return workspace
@@ -117,6 +121,7 @@ def small_run(rows=ROWS, classes=CLASSES):
         tables={
             "truth": truth[["file", "part"]].assign(label=truth["truth"], original_label=truth["truth"]),
             "skipped": with_columns(pd.DataFrame(), SKIPPED),
+            "damaged": table("file reason"),
             "windows": table("file length_s start_s method predicted"),
             "lengths": table("length_s ssa averaging windows chosen"),
         },
