@@ -42,6 +42,9 @@ stages:
         - data/${item}/truth
         # Keys and paths alone, so that a label or a correction leaves the features be.
         - data/${item}/contents
+        # Which recording each name and each correction stood for in earlier runs.
+        - data/${item}/identities.json:
+            persist: true
 
   features:
     foreach: ${run}

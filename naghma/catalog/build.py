@@ -1,27 +1,26 @@
 """From a listing to a catalogue: content keys, corrections, groups and the split."""
 
 from collections import Counter
-from dataclasses import asdict
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy.cluster.hierarchy import DisjointSet
 
-from naghma.catalog.corrections import CORRECTIONS, EXCLUDED, Correction, spelt_out
+from naghma.catalog.annotations import OTHERS, Part, annotations_of, joined, with_others
+from naghma.catalog.apply import about_hidden_label, by_recording, corrected, in_force, renamed, skipped_table
+from naghma.catalog.corrections import EXCLUDED, Correction, read_corrections, spelt_out
 from naghma.catalog.holdout import LabelPool, held_out, still_held_out, truth_table
 from naghma.catalog.keys import content_keys
-from naghma.catalog.records import LISTING, SKIPPED, SPANS, Catalog, leading_labels, with_columns
-from naghma.catalog.replay import corrections_by_recording, replay
+from naghma.catalog.matching import Identities, Matcher
+from naghma.catalog.records import LISTING, RECORDINGS, SPANS, Baseline, Catalog, leading_labels, with_columns
+from naghma.catalog.replay import replay
+from naghma.catalog.sheets import row_error
 from naghma.errors import InputError
 from naghma.settings import data
 
 MAX_CLASSES = 2000
-OTHERS = "Others"
-
-_RECORDINGS = ["file", "path", "source", "key", "label", "original_label", "group", "tonic_hz", "split"]
-_LABELS = ("label", "original_label")
-_TRUTHS = ("truth", "original_truth")
 
 
 def build_catalog(
@@ -36,42 +35,62 @@ def build_catalog(
 
 
 def catalog_before_draw(
-    listing: pd.DataFrame, spans: pd.DataFrame, corrections: Path, settings: data.Catalog, *, root: Path
+    listing: pd.DataFrame,
+    spans: pd.DataFrame,
+    corrections: Path,
+    settings: data.Catalog,
+    *,
+    root: Path,
+    task: str = "instrument",
+    tasks: Sequence[str] = (),
+    identities: Identities | None = None,
 ) -> tuple[Catalog, pd.DataFrame]:
-    """What `build_catalog` returns, but with the training labels that `labels_per_class` would hide."""
+    """What `build_catalog` returns, but with the training labels that `labels_per_class` would hide.
+
+    `tasks` are all the tasks of a run that has several. `identities` is what earlier runs saw, and is added to.
+    """
     table = with_columns(listing, LISTING).sort_values("file", ignore_index=True)
     spans = with_columns(spans, SPANS)
+    timed = spans[spans["label"] != ""]
     table["label"] = table["label"].map(spelt_out)
-    table["label"] = _leading(table, spans)
-    _check(table, spans)
+    table["label"] = _leading(table, timed)
+    _check(table, timed)
     root = root.resolve()
-    keys, reasons = content_keys({file: root / path for file, path in _pairs(table, "file", "path")})
+    paths = {file: root / path for file, path in _pairs(table, "file", "path")}
+    keys, reasons = content_keys(paths)
     table = table.assign(key=[keys.get(file, "") for file in table["file"].tolist()])
     table = table.assign(original_label=table["label"], original_truth=table["truth"])
 
-    decided = corrections_by_recording(corrections, keys, dict(_pairs(table, "file", "label")))
+    rows, matcher = read_corrections(corrections), Matcher(table, paths, identities or Identities())
+    matches = matcher.matches(corrections, rows, {})
+    history = by_recording(renamed(rows, matches), task, tasks, corrections)
+    matcher.remember(rows, matches)
+
     table = table[table["key"] != ""].assign(group=_merged_groups)
     marked = table.loc[(table["split"] != "") | table["fold"].notna(), "source"]
     table["official"] = table["source"].isin(marked) & (settings.split == "official")
     # Drawn from the labels as they were, so that a correction changes the scores and not what they are taken on.
-    table["test"] = held_out(table, spans, settings)
-    table, spans = _corrected(table, spans, decided, corrections, settings)
-    excluded = (table["label"] == EXCLUDED) | (table["truth"] == EXCLUDED)
-    for file in table.loc[excluded, "file"].tolist():
-        reasons[file] = _why_excluded(decided.get(file, []))
-    table = table[~excluded]
+    table["test"] = held_out(table, timed, settings)
+    table["hidden"] = (table["truth"] != "") & (table["label"] == "")
+    table["truth"] = _corrected_truth(table, history, corrections)
 
-    if settings.commonest_classes:
-        table, spans = _with_others(table, spans, settings.commonest_classes)
-    table["split"] = np.select([table["label"] == "", still_held_out(table)], ["unlabelled", "test"], "train")
+    annotations = annotations_of(table, spans[spans["file"].isin(table["file"])])
+    touched = table["file"].isin({*history, *annotations.loc[annotations["label"] == EXCLUDED, "file"].tolist()})
+    before = table[touched]
+    given = annotations["file"].isin(before["file"])
+    masks = [""] * bool(settings.labels_per_class) + [OTHERS] * bool(settings.commonest_classes)
+    after, changed, excluded = corrected(before, annotations[given], history, corrections, masks=masks)
+    classes = _commonest(pd.concat([table.loc[~touched, "label"], after["label"]]), settings.commonest_classes)
+    baseline = Baseline(with_columns(before, RECORDINGS), joined(annotations[given]), matches, tuple(tasks), classes)
 
-    rows = sorted((row for rows in decided.values() for row in rows), key=lambda row: row.row)
-    catalog = Catalog(
-        recordings=table[_RECORDINGS].reset_index(drop=True),
-        spans=with_columns(spans[spans["file"].isin(table.loc[table["label"] != "", "file"])], SPANS),
-        corrections=with_columns(pd.DataFrame(map(asdict, rows)), CORRECTIONS).astype({"row": int}),
-        skipped=with_columns(pd.DataFrame(sorted(reasons.items()), columns=list(SKIPPED)), SKIPPED),
-    )
+    table, annotations = joined(table[~touched], after), joined(annotations[~given], changed)
+    for column in ("label", "original_label", "truth", "original_truth"):
+        table[column] = with_others(table[column], classes)
+    annotations["label"] = with_others(annotations["label"], classes)
+    table["test"] = still_held_out(table)
+    table["split"] = np.select([table["label"] == "", table["test"]], ["unlabelled", "test"], "train")
+    skipped = skipped_table(reasons | excluded)
+    catalog = Catalog(with_columns(table, RECORDINGS), annotations, in_force(history), skipped, task, baseline)
     return catalog, truth_table(table)
 
 
@@ -96,53 +115,27 @@ def _check(table: pd.DataFrame, spans: pd.DataFrame) -> None:
 def _merged_groups(table: pd.DataFrame) -> list[str]:
     """Groups joined wherever they hold copies of one recording. One with no group is named by its content key."""
     groups = [(group or key, key) for group, key in _pairs(table, "group", "key")]
-    joined = DisjointSet(name for pair in groups for name in pair)
+    sets = DisjointSet(name for pair in groups for name in pair)
     for group, key in groups:
-        joined.merge(group, key)
+        sets.merge(group, key)
     names: dict[str, str] = {}
     for group, _ in sorted(groups, key=lambda pair: (pair[0] == pair[1], pair[0])):
-        names.setdefault(joined[group], group)
-    return [names[joined[group]] for group, _ in groups]
+        names.setdefault(sets[group], group)
+    return [names[sets[group]] for group, _ in groups]
 
 
-def _corrected(
-    table: pd.DataFrame, spans: pd.DataFrame, decided: dict[str, list[Correction]], path: Path, settings: data.Catalog
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    masks = [""] * bool(settings.labels_per_class) + [OTHERS] * bool(settings.commonest_classes)
-    labels, truths = dict(_pairs(table, "file", "label")), dict(_pairs(table, "file", "truth"))
-    timed, parts = spans["label"].to_numpy(object, copy=True), spans.groupby("file").indices
-    for file, rows in decided.items():
-        if file not in labels:
-            continue
-        if truths[file] and not labels[file]:
-            # Rows are about the hidden truth until one finds the recording unlabelled, as a reviewer does.
-            seen = next((place for place, row in enumerate(rows) if not row.old_label), len(rows))
-            truth = dict.fromkeys(filter(None, replay(path, truths[file].split("|"), rows[:seen])))
-            truths[file], rows = EXCLUDED if EXCLUDED in truth else "|".join(truth), rows[seen:]
-        if file in parts:
-            timed[parts[file]] = after = replay(path, timed[parts[file]].tolist(), rows, masks=masks)
-            labels[file] = EXCLUDED if EXCLUDED in after else ""
-        else:
-            [labels[file]] = replay(path, [labels[file]], rows, masks=masks)
-    gone = [file for file in parts if labels.get(file) == EXCLUDED]
-    spans = spans.assign(label=timed)[(timed != "") & ~spans["file"].isin(gone)]
-    table = table.assign(label=list(labels.values()), truth=list(truths.values()))
-    return table.assign(label=_leading(table, spans)), spans
+def _corrected_truth(table: pd.DataFrame, history: Mapping[str, Sequence[Correction]], path: Path) -> list[str]:
+    truths = dict(_pairs(table, "file", "truth"))
+    for file in table.loc[table["hidden"] & table["file"].isin(history), "file"].tolist():
+        rows = about_hidden_label(history[file])
+        if timed := next((row for row in rows if row.start_s is not None and not row.undone_at), None):
+            raise row_error(path, timed.row, f"'{file}' has only a hidden label, which has no times; remove them")
+        # `replay` works on passages, so each of several labels stands in as one.
+        parts = [Part(place, place + 1, label) for place, label in enumerate(truths[file].split("|"))]
+        truths[file] = "|".join(dict.fromkeys(part.label for part in replay(path, parts, rows) if part.label))
+    return list(truths.values())
 
 
-def _why_excluded(rows: list[Correction]) -> str:
-    if not rows:
-        return "its label marks it as excluded"
-    return f"excluded by row {rows[-1].row} of the corrections: {rows[-1].reason}".removesuffix(": ")
-
-
-def _with_others(table: pd.DataFrame, spans: pd.DataFrame, count: int) -> tuple[pd.DataFrame, pd.DataFrame]:
-    sizes = Counter(sorted(label for label in table["label"].tolist() if label not in ("", OTHERS)))
-    kept = {""} | {label for label, _ in sizes.most_common(count)}
-
-    def folded(labels: pd.Series) -> list[str]:
-        parts = (text.split("|") for text in labels.tolist())
-        return ["|".join(dict.fromkeys(label if label in kept else OTHERS for label in part)) for part in parts]
-
-    table = table.assign(**{column: folded(table[column]) for column in _LABELS + _TRUTHS})
-    return table, spans.assign(label=folded(spans["label"]))
+def _commonest(labels: pd.Series, count: int) -> tuple[str, ...]:
+    sizes = Counter(sorted(label for label in labels.tolist() if label not in ("", OTHERS))) if count else Counter()
+    return tuple(label for label, _ in sizes.most_common(count))

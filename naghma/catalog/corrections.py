@@ -2,7 +2,9 @@
 
 A row says that a recording's label was `old_label` and is `new_label`, and later rows build on earlier ones. Equal
 labels confirm; an empty old label labels an unlabelled recording; an empty new one takes the label away; and the new
-label `(excluded)` leaves the recording out.
+label `(excluded)` leaves the recording out. A row with times gives the new label to that passage alone.
+
+A decision is one row, or several that share an `id`. It is taken back by rows that name that id in `undoes`.
 """
 
 import codecs
@@ -10,21 +12,27 @@ import csv
 import datetime
 import getpass
 import io
+import math
 import os
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass, fields, replace
+import uuid
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
-from naghma.catalog.cells import guard, number, tidy
+from naghma.catalog.cells import decimal_mark, guard, number, seconds, tidy
+from naghma.catalog.records import with_columns
 from naghma.catalog.sheets import Sheet, read_sheet, read_text, row_error
 from naghma.errors import InputError
-from naghma.store import lock
+from naghma.store import lock, value_key
 
-FORMAT = 1
+FORMAT = 2
 EXCLUDED = "(excluded)"
-QUEUES = ("suspect", "next", "sample")
+SAMPLE = "sample"
+QUEUES = ("suspect", "next", SAMPLE, "groups", "search", "list")
 UNDO = "undo"
 
 _COLUMNS = {
@@ -38,13 +46,23 @@ _COLUMNS = {
     "queue": (),
     "guess": (),
     "format": (),
+    "start_s": ("start", "start_time", "begin", "from"),
+    "end_s": ("end", "end_time", "stop", "to"),
+    "task": (),
+    "id": (),
+    "undoes": (),
+    "draw": (),
 }
 _LABELS = ("old_label", "new_label", "guess")
+_TASKS = {"instrument": "instrument", "instruments": "ensemble", "ensemble": "ensemble"} | dict.fromkeys(
+    ("mode", "raga", "dastgah", "makam"), "mode"
+)
+_TO_THE_END = "end"
 
 
 @dataclass(frozen=True)
 class Correction:
-    """One row. `append_correction` fills in `who` and `when` where they are empty."""
+    """One row. `append_decision` fills in `id`, and `who` and `when` where they are empty."""
 
     file: str
     old_label: str
@@ -55,19 +73,38 @@ class Correction:
     key: str = ""
     """The recording's content key, by which it is found after a move."""
     queue: str = ""
-    """The review queue that asked, one of `QUEUES`; or `UNDO`, which takes back the recording's latest decision."""
+    """The part of the review page that asked, one of `QUEUES`; or `UNDO`."""
     guess: str = ""
     """The label that the model proposed when the question was asked."""
+    start_s: float | None = None
+    end_s: float | None = None
+    """The passage; infinity is the recording's end. Without times, the row is about every part with the old label."""
+    task: str = ""
+    """Empty means the run's only task."""
+    id: str = ""
+    """Shared by the rows of one decision. A row that was typed without one is given one from its content when read."""
+    undoes: str = ""
+    """The id of the decision that this row takes back. An undo row without one takes back the recording's latest."""
+    draw: int = 0
+    """Its number in the random sample, if the recording was the next one in the drawn order when it was answered."""
     row: int = 0
     """Where it stands in the file, once read."""
+    undone_at: int = 0
+    """The row that took it back, or 0. Only `decisions` sets this."""
 
-    def undoing(self) -> "Correction":
-        """The row that takes this one back."""
-        return Correction(self.file, self.new_label, self.old_label, key=self.key, queue=UNDO)
+    @property
+    def is_skip(self) -> bool:
+        """Whether it only says that the listener could not tell, which changes no label."""
+        return self.queue == SAMPLE and not self.old_label and not self.new_label
 
 
-CORRECTIONS: dict[str, str | float] = {field.name: "" for field in fields(Correction)} | {"row": 0}
+CORRECTIONS: dict[str, str | float] = vars(Correction("", "", "")) | {"start_s": math.nan, "end_s": math.nan}
 """The columns of `Catalog.corrections`."""
+
+
+def corrections_table(rows: Iterable[Correction]) -> pd.DataFrame:
+    """`rows` with the columns `CORRECTIONS`."""
+    return with_columns(pd.DataFrame(map(vars, rows)), CORRECTIONS)
 
 
 def spelt_out(label: str) -> str:
@@ -77,53 +114,95 @@ def spelt_out(label: str) -> str:
 
 def read_corrections(path: Path) -> list[Correction]:
     """Every row of the file, in order. A file that is absent or empty has none."""
-    sheet = _sheet(path)
-    return [_correction(path, row, cells) for row, cells in sheet.rows] if sheet else []
+    return _corrections(_sheet(path))
 
 
-def in_force(corrections: Iterable[Correction]) -> list[Correction]:
-    """`corrections` without undo rows and the rows that they took back."""
-    kept: dict[int, Correction] = {}
-    standing: dict[str, list[int]] = {}
-    for place, correction in enumerate(corrections):
-        earlier = standing.setdefault(correction.file, [])
-        if correction.queue != UNDO:
-            kept[place] = correction
-            earlier.append(place)
-        elif earlier and kept[earlier[-1]].new_label == correction.old_label:
-            del kept[earlier.pop()]
-        else:
-            # What it undid was edited or deleted by hand, so it must match the data like any other row.
-            kept[place] = correction
-    return list(kept.values())
+def decisions(rows: Iterable[Correction]) -> list[Correction]:
+    """`rows` without the undo rows, and with `undone_at` set on the rows that those took back."""
+    kept: list[Correction] = []
+    places: dict[str, list[int]] = {}
+    latest: dict[str, list[int]] = {}
+    for row in rows:
+        if row.queue == UNDO:
+            standing = [kept[place] for place in latest.get(row.file, []) if not kept[place].undone_at]
+            implied = standing[-1].id if standing and standing[-1].new_label == row.old_label else ""
+            # If what it undid was edited or deleted by hand, it must match the data like any other row.
+            if undone := places.get(row.undoes or implied):
+                for place in undone:
+                    kept[place] = replace(kept[place], undone_at=kept[place].undone_at or row.row)
+                continue
+            if not row.old_label and not row.new_label:
+                continue
+        places.setdefault(row.id, []).append(len(kept))
+        latest.setdefault(row.file, []).append(len(kept))
+        kept.append(row)
+    return kept
 
 
-def sample_answers(corrections: pd.DataFrame) -> pd.DataFrame:
-    """`file`, `guess` and `answer` for each recording that was judged in the random sample, from `Catalog.corrections`.
+def append_decision(
+    path: Path,
+    rows: Sequence[Correction],
+    *,
+    id: str = "",
+    check: Callable[[list[Correction]], object] | None = None,
+) -> bool:
+    """Add `rows` as one decision, in one write and in the file's own dialect. They are on disk when this returns.
 
-    Only these give an unbiased accuracy. `answer` is the recording's latest label; one that has since been excluded or
-    left unlabelled is not counted.
+    If a decision with this `id` is in the file already, nothing is written and the result is False, so a request may be
+    repeated. `check` is called with all the rows that the file would then hold, while no one else can write to it, and
+    may raise to refuse the decision.
     """
-    asked = corrections[corrections["queue"] == "sample"].drop_duplicates("file")[["file", "guess"]]
-    latest = corrections.drop_duplicates("file", keep="last")[["file", "new_label"]]
-    answers = asked.merge(latest, on="file").rename(columns={"new_label": "answer"})
-    return answers[~answers["answer"].isin(["", EXCLUDED])].reset_index(drop=True)
-
-
-def append_correction(path: Path, correction: Correction) -> None:
-    """Add a row in the file's own dialect, creating the file if need be. The row is on disk when this returns."""
-    when = datetime.datetime.now(datetime.UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-    correction = replace(correction, who=correction.who or _user(), when=correction.when or when)
-    cells = {name: tidy(str(value)) for name, value in (asdict(correction) | {"format": FORMAT}).items()}
-    cells["file"] = correction.file
-    path.parent.mkdir(parents=True, exist_ok=True)
     with lock(path):
         sheet = _sheet(path)
-        if sheet and not sheet.delimiter:
-            raise InputError(f'{path} is a workbook, which cannot be added to; save it as "CSV UTF-8"')
-        # Checked as it will be read, so that no row is written that would then be refused.
-        _correction(path, sheet.rows[-1][0] + 1 if sheet and sheet.rows else 2, cells)
+        earlier = _corrections(sheet)
+        if any(row.id == tidy(id) for row in earlier):
+            return False
+        cells, added = _prepared(path, earlier, rows, id)
+        if check:
+            check(earlier + added)
         _append(path, _encoded(path, sheet, cells))
+    return True
+
+
+def take_back(path: Path, decision: str, *, who: str = "", reason: str = "") -> bool:
+    """Take back every row of the decision with this id. The result is False if that had been done before."""
+    with lock(path):
+        sheet = _sheet(path)
+        earlier = _corrections(sheet)
+        rows = [row for row in decisions(earlier) if row.id == decision]
+        if not rows:
+            raise InputError(f"{path} holds no decision with the id '{decision}'")
+        if all(row.undone_at for row in rows):
+            return False
+        undo = partial(replace, reason=reason, who=who, when="", queue=UNDO, guess="", undoes=decision, draw=0)
+        reverse = [undo(row, old_label=row.new_label, new_label=row.old_label) for row in reversed(rows)]
+        _append(path, _encoded(path, sheet, _prepared(path, earlier, reverse, "")[0]))
+    return True
+
+
+def _prepared(
+    path: Path, earlier: list[Correction], rows: Sequence[Correction], id: str
+) -> tuple[list[dict[str, str]], list[Correction]]:
+    """The cells to write, and the rows as they will be read, so that none is written that would then be refused."""
+    now = datetime.datetime.now(datetime.UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    # The letter keeps a spreadsheet from taking the id for a number.
+    id = id or f"d{uuid.uuid4().hex[:12]}"
+    cells = [_cells(replace(row, who=row.who or _user(), when=row.when or now, id=id)) for row in rows]
+    first = earlier[-1].row + 1 if earlier else 2
+    return cells, [_correction(path, row, own, ".") for row, own in enumerate(cells, first)]
+
+
+def _cells(row: Correction) -> dict[str, str]:
+    cells = {name: tidy(str(value or "")) for name, value in vars(row).items()}
+    times = {"start_s": _time_cell(row.start_s), "end_s": _time_cell(row.end_s)}
+    return cells | times | {"file": row.file, "format": str(FORMAT)}
+
+
+def _time_cell(time_s: float | None) -> str:
+    """Seconds to two decimals. With three, a spreadsheet of another country would read the point as thousands."""
+    if time_s is None:
+        return ""
+    return _TO_THE_END if time_s == math.inf else f"{time_s:.2f}".rstrip("0").rstrip(".")
 
 
 def _user() -> str:
@@ -140,28 +219,84 @@ def _sheet(path: Path) -> Sheet | None:
     return read_sheet(path, _COLUMNS, required=("file", "old_label", "new_label"))
 
 
-def _correction(path: Path, row: int, cells: dict[str, str]) -> Correction:
-    values = {name: tidy(cells[name]) for name in _COLUMNS} | {"file": cells["file"]}
-    typed = values.pop("format")
-    try:
-        version = number(typed or "1")
-    except ValueError as error:
-        raise row_error(path, row, f"format '{typed}' {error}; leave it empty") from error
-    if version > FORMAT:
-        raise row_error(path, row, f"it is of format {typed}, and this release reads format {FORMAT}; upgrade naghma")
-    values |= {name: spelt_out(values[name]) for name in _LABELS}
-    values["queue"] = values["queue"].casefold()
-    if values["queue"] not in ("", UNDO, *QUEUES):
-        raise row_error(path, row, f"the queue '{values['queue']}' is none of {', '.join(QUEUES)} and {UNDO}")
-    if not values["file"]:
-        raise row_error(path, row, "it has no file")
-    if not values["old_label"] and not values["new_label"]:
-        raise row_error(path, row, "it has neither an old label nor a new one")
-    return Correction(**values, row=row)
+def _corrections(sheet: Sheet | None) -> list[Correction]:
+    if not sheet:
+        return []
+    times = [cells[name] for _, cells in sheet.rows for name in ("start_s", "end_s") if not cells["id"]]
+    # Spreadsheets part cells with semicolons exactly where the comma is the decimal mark.
+    mark = decimal_mark(times) or "," * (sheet.delimiter == ";")
+    rows, repeats = [], Counter[str]()
+    for place, cells in sheet.rows:
+        row = _correction(sheet.path, place, cells, mark)
+        if not row.id:
+            # Not from the row number, which changes when a row above is deleted.
+            content = value_key(row.file, row.old_label, row.new_label, row.start_s, row.end_s)
+            repeats[content] += 1
+            row = replace(row, id=f"t{content[:12]}-{repeats[content]}")
+        rows.append(row)
+    return rows
 
 
-def _encoded(path: Path, sheet: Sheet | None, cells: dict[str, str]) -> bytes:
-    """The bytes to add, with whatever must come before the row: a line end, or a header."""
+def _correction(path: Path, row: int, cells: dict[str, str], mark: str) -> Correction:
+    text = {name: tidy(cells[name]) for name in _COLUMNS}
+
+    def parsed(name: str, parse: Callable[[str], float]) -> float | None:
+        try:
+            return parse(text[name]) if text[name] else None
+        except ValueError as error:
+            raise row_error(path, row, f"{name} '{text[name]}' {error}") from error
+
+    if (parsed("format", number) or 1) > FORMAT:
+        cause = f"it is of format {text['format']}, and this release reads up to format {FORMAT}; upgrade naghma"
+        raise row_error(path, row, cause)
+    time = partial(seconds, mark=mark)
+    found = Correction(
+        file=cells["file"],
+        old_label=spelt_out(text["old_label"]),
+        new_label=spelt_out(text["new_label"]),
+        reason=text["reason"],
+        who=text["who"],
+        when=text["when"],
+        key=text["key"],
+        queue=UNDO if text["undoes"] else text["queue"].casefold(),
+        guess=spelt_out(text["guess"]),
+        start_s=parsed("start_s", time),
+        end_s=math.inf if text["end_s"].casefold() == _TO_THE_END else parsed("end_s", time),
+        task=_TASKS.get(text["task"].casefold(), text["task"]),
+        id=text["id"],
+        undoes=text["undoes"],
+        draw=int(parsed("draw", number) or 0),
+        row=row,
+    )
+    if fault := _fault(found):
+        raise row_error(path, row, fault)
+    return found
+
+
+def _fault(row: Correction) -> str:
+    if row.queue not in ("", UNDO, *QUEUES):
+        return f"the queue '{row.queue}' is none of {', '.join(QUEUES)} and {UNDO}"
+    if row.task not in ("", *_TASKS):
+        return f"the task '{row.task}' is none of instrument, ensemble and mode"
+    if not row.file:
+        return "it has no file"
+    if not (row.old_label or row.new_label or row.is_skip or row.undoes):
+        return "it has neither an old label nor a new one"
+    if row.start_s is None and row.end_s is None:
+        return ""
+    if row.start_s is None or row.end_s is None:
+        return "it has only one of start_s and end_s; give both, or neither to correct the whole recording"
+    if row.end_s <= row.start_s:
+        return f"it ends at {row.end_s:g} s, which is not after its start at {row.start_s:g} s"
+    if EXCLUDED in (row.old_label, row.new_label):
+        return "only a whole recording can be excluded; remove the times, or empty new_label to unlabel the passage"
+    return ""
+
+
+def _encoded(path: Path, sheet: Sheet | None, rows: list[dict[str, str]]) -> bytes:
+    """The bytes to add, with whatever must come before the rows: a line end, or a header."""
+    if sheet and not sheet.delimiter:
+        raise InputError(f'{path} is a workbook, which cannot be added to; save it as "CSV UTF-8"')
     before, encoding = read_text(path) if path.exists() else ("", "utf-8")
     buffer = io.StringIO()
     ending = "\r\n" if "\r\n" in before else "\n"
@@ -172,7 +307,10 @@ def _encoded(path: Path, sheet: Sheet | None, cells: dict[str, str]) -> bytes:
     if missing := [name for name in _COLUMNS if name not in header]:
         # A file typed by hand may lack columns. A second header adds them and leaves the earlier rows as they are.
         writer.writerow(header := header + missing)
-    writer.writerow(guard(cells[name], numerals=name in _LABELS) if name else "" for name in header)
+    for cells in rows:
+        writer.writerow(
+            guard(cells[name], numerals=name in (*_LABELS, "id", "undoes")) if name else "" for name in header
+        )
     start = path.read_bytes()[:2] if path.exists() else b""
     if encoding == "utf-16":
         encoding = "utf-16-le" if start == codecs.BOM_UTF16_LE else "utf-16-be"
@@ -181,6 +319,7 @@ def _encoded(path: Path, sheet: Sheet | None, cells: dict[str, str]) -> bytes:
 
 
 def _append(path: Path, data: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("ab", buffering=0) as file:
         size = file.tell()
         try:
@@ -188,6 +327,6 @@ def _append(path: Path, data: bytes) -> None:
                 data = data[file.write(data) :]
             os.fsync(file.fileno())
         except OSError:
-            # On a full disk, half a row would later be read as a decision.
+            # On a full disk, part of a decision would later be read as the whole of it.
             file.truncate(size)
             raise

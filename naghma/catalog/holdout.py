@@ -1,11 +1,12 @@
 """Which recordings a study holds out, which labels it hides, and the truth that it is scored against."""
 
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
+from naghma.catalog.annotations import with_hidden_labels
 from naghma.catalog.records import Catalog, load_table, save_tables, with_columns
 from naghma.catalog.splits import random_rank
 from naghma.errors import InputError
@@ -93,9 +94,13 @@ class LabelPool:
         """
         if not count:
             return self.catalog, self.truth
-        recordings, corrections, spans = self.catalog.recordings, self.catalog.corrections, self.catalog.spans
+        recordings, rows = self.catalog.recordings, self.catalog.corrections
         trained = recordings["split"] == "train"
-        answered = corrections.loc[(corrections["old_label"] == "") & (corrections["new_label"] != ""), "file"]
+        # An answer about one passage must not bring the rest of a hidden label into view.
+        rows = rows[
+            rows["start_s"].isna() | rows["file"].isin(recordings.loc[recordings["original_label"] == "", "file"])
+        ]
+        answered = rows.loc[(rows["old_label"] == "") & (rows["new_label"] != ""), "file"].tolist()
         spare = recordings[trained & ~recordings["file"].isin(answered)]
         distinct = spare.drop_duplicates("key")
         ranked = distinct.assign(rank=[random_rank(key, "draw", seed, number) for key in distinct["key"].tolist()])
@@ -106,10 +111,8 @@ class LabelPool:
         # A copy of a recording that is trained on is not scored.
         hidden = recordings[hide & ~recordings["key"].isin(recordings.loc[trained & ~hide, "key"])]
         truth = pd.concat([self.truth, hidden.assign(part="hidden")[list(TRUTH)]]).sort_values("file")
-        few = recordings.copy()
-        few.loc[hide, ["label", "original_label", "split"]] = "", "", "unlabelled"
-        kept = spans[~spans["file"].isin(recordings.loc[hide, "file"])].reset_index(drop=True)
-        return replace(self.catalog, recordings=few, spans=kept), with_columns(truth, TRUTH)
+        few = with_hidden_labels(self.catalog, recordings.loc[hide, "file"].tolist(), answered)
+        return few, with_columns(truth, TRUTH)
 
     def save(self, folder: Path) -> None:
         with atomic_folder(folder) as partial:

@@ -1,6 +1,5 @@
 """Content keys, remembered in the store so that an unchanged recording is read only once."""
 
-import os
 import sqlite3
 import stat
 from collections.abc import Iterator, Mapping
@@ -60,13 +59,6 @@ def content_keys(paths: Mapping[str, Path]) -> tuple[dict[str, str], dict[str, s
         finally:
             pool.shutdown(cancel_futures=True)
     return keys, reasons
-
-
-def former_keys(file: str) -> set[str]:
-    """The keys of the recordings that have been seen under the name `file` and are no longer where they were."""
-    with _memory() as memory:
-        seen = memory.execute("SELECT path, key FROM files WHERE file = ?", (file,)).fetchall()
-    return {key for path, key in seen if not os.path.lexists(path)}
 
 
 @contextmanager

@@ -8,8 +8,8 @@ from typing import Any
 import pandas as pd
 
 from naghma.auditing.result import Audit
-from naghma.catalog.corrections import sample_answers
 from naghma.catalog.records import Catalog
+from naghma.catalog.sample import sample_answers
 from naghma.labelling.result import Labelling
 from naghma.reporting import charts
 from naghma.reporting.evaluation import Evaluation
@@ -62,7 +62,7 @@ def render_page(findings: Findings, *, rows: int, audit_files: bool) -> str:
         mistakes=confusion[confusion["label"] != confusion["predicted"]].sort_values(
             "count", ascending=False, kind="stable"
         ),
-        by_ear=_by_ear(corrections),
+        by_ear=_by_ear(findings.catalog, labels),
         classes=_classes(labels, findings.evaluation.classes),
         suspects=audit.suspects.query("suggested != label and suggested != ''"),
         copies=_copies(audit.copies),
@@ -72,9 +72,9 @@ def render_page(findings: Findings, *, rows: int, audit_files: bool) -> str:
     )
 
 
-def _by_ear(corrections: pd.DataFrame) -> dict[str, float]:
+def _by_ear(catalog: Catalog, labels: pd.DataFrame) -> dict[str, float]:
     """Suspects and proposals are chosen for being hard, so only the random sample measures accuracy."""
-    answers = sample_answers(corrections)
+    answers = sample_answers(catalog, labels.loc[labels["status"].isin(["sure", "unsure"]), "file"].tolist())
     right = int((answers["guess"] == answers["answer"]).sum())
     low, high = wilson_interval(right, len(answers))
     return {"right": right, "total": len(answers), "low": low, "high": high}

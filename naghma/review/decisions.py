@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from naghma.catalog.corrections import QUEUES, Correction, append_correction
+from naghma.catalog.apply import decision_history
+from naghma.catalog.corrections import QUEUES, Correction, append_decision, read_corrections
 from naghma.catalog.records import Catalog
-from naghma.catalog.replay import corrections_by_recording
 from naghma.errors import InputError
 
 
@@ -18,13 +18,10 @@ class Decisions:
     """Call `refresh` before reading the attributes."""
 
     def __init__(self, catalog: Catalog, path: Path) -> None:
-        self.path = path
-        recordings = catalog.recordings
-        # Recordings that the run excluded are known only from the corrections.
-        self._keys = _by_file(catalog.corrections, "key") | _by_file(recordings, "key")
+        self.path, self._catalog = path, catalog
         # A decision that the run applied may be undone, which brings back the label from before it.
-        self._undecided = _by_file(recordings, "label") | _by_file(catalog.corrections[::-1], "old_label")
-        self._undecided |= dict.fromkeys(set(catalog.skipped["file"].tolist()) - set(self._undecided), "")
+        known = pd.concat([catalog.recordings, catalog.baseline.recordings])
+        self._keys, self._undecided = _by_file(known, "key"), _by_file(known, "label")
         self._stamp: tuple[int, int] | None = None
         self.latest: dict[str, Correction] = {}
         """The last decision in force on each recording that has one."""
@@ -33,8 +30,8 @@ class Decisions:
         status = self.path.stat() if self.path.exists() else None
         stamp = (status.st_mtime_ns, status.st_size) if status else None
         if stamp != self._stamp:
-            found = corrections_by_recording(self.path, self._keys, self._undecided)
-            self.latest, self._stamp = {file: rows[-1] for file, rows in found.items()}, stamp
+            rows = decision_history(self._catalog, read_corrections(self.path), self.path)
+            self.latest, self._stamp = {row.file: row for row in rows if not row.undone_at}, stamp
 
     def label(self, file: str) -> str:
         """The recording's label as things stand: empty if it has none, and `EXCLUDED` if it is left out."""
@@ -52,7 +49,7 @@ class Decisions:
         self.append(Correction(file, seen, label, key=self._keys[file], row=0, **details))
 
     def append(self, correction: Correction) -> None:
-        append_correction(self.path, correction)
+        append_decision(self.path, [correction])
         self.refresh()
 
 

@@ -3,7 +3,6 @@
 A recording is known to the page only by its `row` in the labelling, so no request can name a path.
 """
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ import pandas as pd
 from naghma.auditing.kernel import label_free
 from naghma.auditing.result import Audit
 from naghma.catalog.cells import tidy
-from naghma.catalog.corrections import EXCLUDED
+from naghma.catalog.corrections import EXCLUDED, take_back
 from naghma.catalog.records import Catalog
 from naghma.catalog.scan import is_pitch_track
 from naghma.catalog.splits import shuffled
@@ -106,7 +105,8 @@ class Session:
         last = self.decisions.last()
         if last is None:
             raise InputError("there is nothing to undo")
-        self.decisions.append(replace(last.undoing(), who=self._who))
+        take_back(self.decisions.path, last.id, who=self._who)
+        self.decisions.refresh()
         queue = next((name for name in (last.queue, *self._places) if last.file in self._places[name]), queue)
         return self.view(queue, self._places[queue].get(last.file)) | {"undone": last.file}
 

@@ -18,7 +18,7 @@ SECTIONS = tuple(name for name in Settings.model_fields if name != "task")
 _LEARNING = ("seed", "task", "features", "train_encoder")
 READS: dict[str, tuple[str, ...]] = {
     "fetch": ("task", "fetch"),
-    "catalog": ("catalog",),
+    "catalog": ("task", "catalog"),
     "features": ("features",),
     "train_encoder": _LEARNING,
     "propagate": (*_LEARNING, "propagate"),

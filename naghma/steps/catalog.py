@@ -1,20 +1,34 @@
 """Join a listing with its corrections, and split it."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from naghma.catalog.build import catalog_before_draw
 from naghma.catalog.holdout import LabelPool
+from naghma.catalog.matching import Identities
 from naghma.catalog.records import load_table, save_tables
 from naghma.settings.sections import Settings
 from naghma.steps.workspace import Workspace
 from naghma.store import atomic_folder
 
+IDENTITIES = "identities.json"
 
-def catalog(workspace: Workspace, settings: Settings, *, corrections: Path) -> None:
-    """Write `data/catalog`; `data/truth`, for evaluation alone; and `data/contents`, which no label changes."""
-    fetched = workspace.data / "fetch"
+
+def catalog(
+    workspace: Workspace, settings: Settings, *, corrections: Path, identities: Path, tasks: Sequence[str] = ()
+) -> None:
+    """Write `data/catalog`; `data/truth`, for evaluation alone; and `data/contents`, which no label changes.
+
+    `identities` is a file that lasts from run to run, by which typed corrections follow their recordings. `tasks` are
+    all the tasks of a run that has several.
+    """
+    fetched, seen = workspace.data / "fetch", Identities.load(identities)
     listing, spans = load_table(fetched, "listing"), load_table(fetched, "spans")
-    pool = LabelPool(*catalog_before_draw(listing, spans, corrections, settings.catalog, root=fetched))
+    whole = catalog_before_draw(
+        listing, spans, corrections, settings.catalog, root=fetched, task=settings.task, tasks=tasks, identities=seen
+    )
+    seen.save(identities)
+    pool = LabelPool(*whole)
     built, truth = pool.draw(settings.catalog.labels_per_class, seed=settings.catalog.draw_seed)
     built.save(workspace.data / "catalog")
     with atomic_folder(workspace.data / "truth") as folder:

@@ -13,7 +13,7 @@ from naghma.errors import InputError, SettingsError, nearest_name
 from naghma.reporting.results import Summary
 from naghma.settings.merging import anchored, flattened, merged, nested, resolve
 from naghma.settings.sections import Settings
-from naghma.steps.catalog import catalog
+from naghma.steps.catalog import IDENTITIES, catalog
 from naghma.steps.out_folder import CORRECTIONS, RESULTS, claimed
 from naghma.steps.workspace import Place, Workspace
 from naghma.store import atomic_folder
@@ -86,7 +86,7 @@ def _run(
         workspace = Workspace(name, run.data, run.data / "models", out, corrections)
         with atomic_folder(run.data / "fetch") as folder:
             save_tables(folder, {"listing": listing, "spans": spans})
-        catalog(workspace, settings, corrections=corrections)
+        catalog(workspace, settings, corrections=corrections, identities=run.data.parent / IDENTITIES)
         _check_labels(Catalog.load(run.data / "catalog"), from_folders=labels is None)
         summary = _learn_and_report(workspace, settings, run.drafts, suspects=suspects)
         (workspace.models / "model").rename(run.drafts / "model")

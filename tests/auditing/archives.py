@@ -5,8 +5,9 @@ import wave
 import numpy as np
 import pandas as pd
 
+from naghma.catalog.annotations import annotations_of
 from naghma.catalog.corrections import CORRECTIONS
-from naghma.catalog.records import SKIPPED, SPANS, Catalog, with_columns
+from naghma.catalog.records import RECORDINGS, SKIPPED, SPANS, Catalog, empty_table, with_columns
 from naghma.features.stored import Features, frames_path
 from naghma.labelling.result import Labelling
 from naghma.settings.audit import Audit
@@ -53,7 +54,10 @@ def finished_run(folder, truth, labels, *, view=None, sounds=None, spans=(), che
     workspace = Workspace("made up", folder / "data", folder / "models", folder / "out", folder / "corrections.csv")
     corrections = with_columns(pd.DataFrame({"file": checked}), CORRECTIONS)
     spans = with_columns(pd.DataFrame(spans, columns=list(SPANS)), SPANS)
-    Catalog(recordings, spans, corrections, with_columns(pd.DataFrame(), SKIPPED)).save(workspace.data / "catalog")
+    catalog = Catalog(
+        with_columns(recordings, RECORDINGS), annotations_of(recordings, spans), corrections, empty_table(SKIPPED)
+    )
+    catalog.save(workspace.data / "catalog")
 
     view = clouds(truth) if view is None else view
     scores = np.array([[0.1 + (name == label) for name in classes] for label in truth]).reshape(count, len(classes))

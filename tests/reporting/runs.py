@@ -7,7 +7,7 @@ import pandas as pd
 
 from naghma.auditing.result import Audit
 from naghma.catalog.corrections import CORRECTIONS
-from naghma.catalog.records import SKIPPED, SPANS, Catalog, save_tables, with_columns
+from naghma.catalog.records import ANNOTATIONS, SKIPPED, Catalog, save_tables, with_columns
 from naghma.labelling.result import Labelling
 from naghma.settings.reporting import Evaluate, Report
 from naghma.steps.evaluate import evaluate
@@ -89,7 +89,7 @@ def small_run(rows=ROWS, classes=CLASSES):
     return Run(
         catalog={
             "recordings": run[["file"]].assign(source="radio", label=known, original_label=known, split=split),
-            "spans": with_columns(pd.DataFrame(), SPANS),
+            "annotations": with_columns(pd.DataFrame(), ANNOTATIONS),
             "corrections": with_columns(pd.DataFrame(), CORRECTIONS),
             "skipped": with_columns(pd.DataFrame(), SKIPPED),
         },

@@ -56,7 +56,7 @@ def test_an_unreadable_recording_is_wrong_and_one_trained_on_is_not_scored(tmp_p
 def test_timed_labels_are_honoured_by_chunk_and_by_window(tmp_path):
     run = small_run()
     spans = [("d.wav", 0.0, 6.0, "ney"), ("d.wav", 6.0, 10.0, "tar"), ("e.wav", 0.0, 4.0, "tar")]
-    run.catalog["spans"] = table("file start_s end_s label", *spans)
+    run.catalog["annotations"] = table("file start_s end_s label", *spans)
     windows = [("d.wav", 1, start, "ssa", "tar") for start in (0, 7, 8, 9)] + [("e.wav", 1, 8, "ssa", "ney")]
     run.tables["windows"] = table("file length_s start_s method predicted", *windows)
     figures = evaluated(run, tmp_path).figures

@@ -103,14 +103,16 @@ def test_an_audit_is_listed_and_kept_up_to_date(tmp_path):
 
 def test_only_the_random_sample_measures_accuracy(tmp_path):
     run = small_run()
-    answers = [(f"{i}.wav", "", "tar", "sample", "tar" if i < 8 else "ney") for i in range(10)]
-    answers += [("x.wav", "", "tar", "next", "ney"), ("y.wav", "ney", "ney", "suspect", "tar")]
-    run.catalog["corrections"] = with_columns(table("file old_label new_label queue guess", *answers), CORRECTIONS)
+    answers = [
+        (file, "", label, "sample", "tar", 1) for file, label in run.catalog["recordings"][["file", "label"]].to_numpy()
+    ]
+    answers += [("x.wav", "", "tar", "next", "ney", 0), ("y.wav", "ney", "ney", "suspect", "tar", 0)]
+    run.catalog["corrections"] = with_columns(table("file old_label new_label queue guess draw", *answers), CORRECTIONS)
     run.labelling["estimate"] = {"accuracy": 0.7, "low": 0.6, "high": 0.8}
     run.tables["truth"].loc[3, "original_label"] = "zarb"
     sections = Page(run.finish(tmp_path)[0]).sections
-    assert re.search(r"Estimated accuracy 70% .* 8 of 10 .* 49% to 94%", sections["verdict"])
-    assert "11 changes are in force, and 1 confirmation." in sections["corrections"]
+    assert re.search(r"Estimated accuracy 70% .* 2 of 5 .* 12% to 77%", sections["verdict"])
+    assert "6 changes are in force, and 6 confirmations." in sections["corrections"]
     assert "Recordings kept from training 50.0% 66.7%" in sections["corrections"]
 
 

@@ -6,7 +6,7 @@ from selenium import webdriver
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.support.wait import WebDriverWait
 
-from naghma.catalog.corrections import EXCLUDED, in_force, read_corrections
+from naghma.catalog.corrections import EXCLUDED, read_corrections
 from naghma.review.server import listen
 from naghma.review.session import Session
 
@@ -47,7 +47,7 @@ def test_a_review_by_keyboard(workspace, served, browser):
         return browser.find_element("id", name).text
 
     def decisions():
-        return [row.new_label for row in in_force(read_corrections(workspace.corrections))]
+        return [row.new_label for row in decisions(read_corrections(workspace.corrections)) if not row.undone_at]
 
     browser.get(served)
     until("audio.readyState > 1 && picture.naturalWidth > 0")

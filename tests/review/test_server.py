@@ -1,15 +1,15 @@
 import io
 import socket
 import wave
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pytest
 from matplotlib.image import imread
 
-from naghma.catalog.corrections import CORRECTIONS, EXCLUDED, in_force, read_corrections, sample_answers
-from naghma.catalog.records import Catalog, with_columns
+from naghma.catalog.apply import apply_corrections
+from naghma.catalog.corrections import EXCLUDED, corrections_table, decisions, read_corrections
+from naghma.catalog.records import Catalog
 from naghma.errors import InputError
 from naghma.review import media
 from naghma.review.server import create_app, listen
@@ -37,11 +37,12 @@ def undo(client):
 
 
 def rows(workspace):
-    return [(row.file, row.old_label, row.new_label) for row in in_force(read_corrections(workspace.corrections))]
+    made = decisions(read_corrections(workspace.corrections))
+    return [(row.file, row.old_label, row.new_label) for row in made if not row.undone_at]
 
 
 def table(workspace):
-    return with_columns(pd.DataFrame(map(asdict, read_corrections(workspace.corrections))), CORRECTIONS)
+    return corrections_table(read_corrections(workspace.corrections))
 
 
 def pitch_of(wav):
@@ -80,8 +81,9 @@ def test_a_decision_that_a_run_has_applied_can_be_undone(workspace):
     client = start(workspace)
     decide(client, view(client), "tar")
     catalog = Catalog.load(workspace.data / "catalog")
-    catalog.recordings.loc[0, "label"] = "tar"
-    replace(catalog, corrections=table(workspace)).save(workspace.data / "catalog")
+    apply_corrections(catalog, read_corrections(workspace.corrections), workspace.corrections).save(
+        workspace.data / "catalog"
+    )
     assert undo(start(workspace)).json["item"]["label"] == "ney"
 
 
@@ -104,8 +106,8 @@ def test_only_the_random_sample_measures_accuracy(workspace):
     second = decide(client, first, first["item"]["confirm"]).json
     decide(client, second, "daf")
     decide(client, view(client, "next"), "daf")
-    answers = sample_answers(table(workspace))
-    assert (answers["guess"] == answers["answer"]).tolist() == [True, False]
+    answers = table(workspace).query("queue == 'sample'")
+    assert (answers["guess"] == answers["new_label"]).tolist() == [True, False]
     assert [old for _, old, _ in rows(workspace)] == ["", "", ""]
 
 

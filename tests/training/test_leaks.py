@@ -74,7 +74,7 @@ def learn(folder, listing, spans, changes=None):
     settings = resolve(task="instrument", overrides=nested(TINY | (changes or {})))
     (workspace.data / "fetch").mkdir(parents=True)
     save_tables(workspace.data / "fetch", {"listing": listing, "spans": spans})
-    catalog(workspace, settings, corrections=workspace.corrections)
+    catalog(workspace, settings, corrections=workspace.corrections, identities=workspace.data / "identities.json")
     features(workspace, settings, link=True)
     for stage in (training.train_encoder, training.propagate, training.train_ssa):
         stage(workspace, settings)

@@ -1,0 +1,165 @@
+"""Applying corrections to a catalogue in memory. Nothing here reads a file."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from naghma.catalog.annotations import OTHERS, Part, joined, parts_of, table_of, with_others
+from naghma.catalog.corrections import EXCLUDED, Correction, corrections_table, decisions
+from naghma.catalog.matching import Identities, Matcher
+from naghma.catalog.records import SKIPPED, Catalog, leading_labels, with_columns
+from naghma.catalog.replay import replay
+from naghma.catalog.sheets import row_error
+
+
+def apply_corrections(catalog: Catalog, rows: Sequence[Correction], path: Path) -> Catalog:
+    """`catalog` with `rows`, the whole of a corrections file, in place of the corrections that it was built with.
+
+    `path` is only named in messages. The held-out groups and the hidden labels stay as they were drawn.
+    """
+    baseline = catalog.baseline
+    history = by_recording(decision_history(catalog, rows, path), catalog.task, baseline.tasks, path)
+    known = baseline.recordings["file"]
+    fresh = catalog.recordings["file"].isin(history.keys() - set(known.tolist()))
+    before = joined(baseline.recordings, catalog.recordings[fresh])
+    stale = catalog.annotations["file"].isin(before["file"])
+    given = joined(baseline.annotations, catalog.annotations[stale & ~catalog.annotations["file"].isin(known)])
+
+    masks = [OTHERS] * bool(baseline.classes)
+    recordings, annotations, excluded = corrected(before, given, history, path, masks=masks)
+    recordings["label"] = with_others(recordings["label"], baseline.classes)
+    recordings["split"] = np.select([recordings["label"] == "", recordings["test"]], ["unlabelled", "test"], "train")
+    annotations["label"] = with_others(annotations["label"], baseline.classes)
+    return Catalog(
+        recordings=joined(catalog.recordings[~catalog.recordings["file"].isin(before["file"])], recordings),
+        annotations=joined(catalog.annotations[~stale], annotations),
+        corrections=in_force(history),
+        skipped=joined(catalog.skipped[~catalog.skipped["file"].isin(known)], skipped_table(excluded)),
+        task=catalog.task,
+        baseline=replace(baseline, recordings=before, annotations=given),
+    )
+
+
+def decision_history(catalog: Catalog, rows: Sequence[Correction], path: Path) -> list[Correction]:
+    """The `decisions` in `rows`, of every task, under the names that their recordings have in `catalog`."""
+    known = _by_row(catalog.baseline.matches)
+    new = [row for row in rows if (row.id, row.file) not in known]
+    names, keys = {row.file for row in new}, {row.key for row in new} - {""}
+    tables = (catalog.recordings, catalog.baseline.recordings, catalog.skipped.assign(key="", label=""))
+    listed = pd.concat([table[["file", "key", "label"]] for table in tables])
+    # The review page writes exact names, and then the rest of a large archive need not be indexed.
+    exact = listed[listed["file"].isin(names) | listed["key"].isin(keys)]
+    listed = exact if names <= set(exact["file"].tolist()) else listed
+    return renamed(rows, Matcher(listed.drop_duplicates("file"), {}, Identities()).matches(path, rows, known))
+
+
+def correction_for(
+    catalog: Catalog, file: str, label: str, start_s: float | None = None, end_s: float | None = None
+) -> Correction:
+    """The row that gives `label` to a passage, or without times to the whole recording, whatever lies there now.
+
+    An empty label takes the labels away, and `EXCLUDED` leaves the recording out.
+    """
+    recording = catalog.recordings[catalog.recordings["file"] == file].iloc[0]
+    own = catalog.annotations[(catalog.annotations["file"] == file) & (catalog.annotations["label"] != "")]
+    first_s, last_s = start_s or 0.0, end_s or math.inf
+    inside = own.assign(start_s=own["start_s"].clip(lower=first_s), end_s=own["end_s"].clip(upper=last_s))
+    old_label = leading_labels(inside[inside["start_s"] < inside["end_s"]]).get(file, "")
+    row = Correction(file, old_label, label, key=recording["key"], task=catalog.task)
+    in_parts = ((own["start_s"] > 0) | (own["end_s"] < math.inf)).any()
+    if label == EXCLUDED or (start_s is None and end_s is None and not in_parts):
+        return row
+    return replace(row, start_s=first_s, end_s=last_s)
+
+
+def renamed(rows: Sequence[Correction], matches: pd.DataFrame) -> list[Correction]:
+    """The `decisions` in `rows` under today's names, without those whose recording has gone."""
+    today = _by_row(matches)
+    files = {row.row: today[row.id, row.file] for row in rows}
+    named = (row if files[row.row] in ("", row.file) else replace(row, file=files[row.row]) for row in rows)
+    return [row for row in decisions(named) if files[row.row]]
+
+
+def by_recording(
+    history: Sequence[Correction], task: str, tasks: Sequence[str], path: Path
+) -> dict[str, list[Correction]]:
+    """The rows of `history` that bear on `task`, one of the run's `tasks`. Exclusions bear on every task."""
+    found: dict[str, list[Correction]] = defaultdict(list)
+    for row in history:
+        if row.task == task or (not row.task and len(tasks) < 2):
+            found[row.file].append(row)
+        elif row.new_label == EXCLUDED:
+            # Its old label is another task's.
+            found[row.file].append(replace(row, old_label=""))
+        elif not row.task and not row.undone_at and (row.new_label or row.old_label not in ("", EXCLUDED)):
+            cause = f"it names no task, and this run has several; add a column 'task', with {' or '.join(tasks)}"
+            raise row_error(path, row.row, cause)
+        elif row.old_label == EXCLUDED and not row.undone_at:
+            own = found[row.file]
+            own[:] = [replace(one, undone_at=one.undone_at or row.row) if _excludes(one) else one for one in own]
+    return dict(found)
+
+
+def corrected(
+    recordings: pd.DataFrame,
+    annotations: pd.DataFrame,
+    history: Mapping[str, Sequence[Correction]],
+    path: Path,
+    *,
+    masks: Sequence[str],
+) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, str]]:
+    """`recordings` and their `annotations` after the corrections, without the excluded; and why those were excluded."""
+    parts, after, excluded = parts_of(annotations), {}, {}
+    for file, hidden in zip(recordings["file"].tolist(), recordings["hidden"].tolist(), strict=True):
+        rows = history.get(file, [])
+        unseen = about_hidden_label(rows) if hidden else []
+        own = replay(path, parts.get(file, [Part()]), rows[len(unseen) :], masks=masks)
+        standing = [row for row in rows if not row.undone_at]
+        hidden_excluded = standing and standing[-1] in unseen and _excludes(standing[-1])
+        if hidden_excluded or any(part.label == EXCLUDED for part in own):
+            excluded[file] = _why_excluded(standing)
+        else:
+            after[file] = own
+    table = table_of(after)
+    leading = leading_labels(table[table["label"] != ""])
+    kept = recordings[~recordings["file"].isin(excluded)]
+    return kept.assign(label=pd.array([leading.get(file, "") for file in after], str)), table, excluded
+
+
+def about_hidden_label(rows: Sequence[Correction]) -> Sequence[Correction]:
+    """The rows that correct a recording's hidden label: those before one finds it unlabelled, as a reviewer does."""
+    for place, row in enumerate(rows):
+        built_on = any(later.row < row.undone_at for later in rows[place + 1 :])
+        if not row.old_label and (not row.undone_at or built_on):
+            return rows[:place]
+    return rows
+
+
+def in_force(history: Mapping[str, Sequence[Correction]]) -> pd.DataFrame:
+    """The table of the rows that were not taken back, in the order of the file."""
+    standing = (row for rows in history.values() for row in rows if not row.undone_at)
+    return corrections_table(sorted(standing, key=lambda row: row.row))
+
+
+def skipped_table(reasons: Mapping[str, str]) -> pd.DataFrame:
+    return with_columns(pd.DataFrame(sorted(reasons.items()), columns=list(SKIPPED)), SKIPPED)
+
+
+def _by_row(matches: pd.DataFrame) -> dict[tuple[str, str], str]:
+    written = zip(matches["id"].tolist(), matches["written"].tolist(), strict=True)
+    return dict(zip(written, matches["file"].tolist(), strict=True))
+
+
+def _excludes(row: Correction) -> bool:
+    return row.new_label == EXCLUDED
+
+
+def _why_excluded(standing: Sequence[Correction]) -> str:
+    for row in filter(_excludes, reversed(standing)):
+        return f"excluded by row {row.row} of the corrections: {row.reason}".removesuffix(": ")
+    return "its label marks it as excluded"
