@@ -25,6 +25,7 @@ app = typer.Typer(
 
 class Task(StrEnum):
     INSTRUMENT = "instrument"
+    ENSEMBLE = "ensemble"
     MODE = "mode"
 
 
@@ -44,7 +45,13 @@ def _archive_command(name: str, description: str) -> Callable[..., None]:
         labels: Annotated[
             Path | None, typer.Option(help="A table with `file` and `label`. Without it, subfolders name the classes.")
         ] = None,
-        task: Annotated[Task, typer.Option(help="`mode` serves raga, dastgah and makam.")] = Task.INSTRUMENT,
+        task: Annotated[
+            Task | None,
+            typer.Option(help="`mode` serves raga, dastgah and makam.", show_default="from the table, else instrument"),
+        ] = None,
+        label_column: Annotated[
+            str | None, typer.Option(metavar="NAME", help="The heading of the table's column of labels.")
+        ] = None,
         changes: Annotated[
             list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key of params.yaml.")
         ] = None,
@@ -57,7 +64,15 @@ def _archive_command(name: str, description: str) -> Callable[..., None]:
         settings = parse_assignments(changes or [])
         with progress.shown():
             run = getattr(naghma, name)
-            summary = run(archive, labels, out=out, task=task.value, settings=settings, corrections=corrections)
+            summary = run(
+                archive,
+                labels,
+                out=out,
+                task=task and task.value,
+                label_column=label_column,
+                settings=settings,
+                corrections=corrections,
+            )
         _say(
             summary, f"Open {out / 'report.html'}, or listen and correct with `naghma review {shlex.quote(str(out))}`."
         )

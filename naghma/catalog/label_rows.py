@@ -1,53 +1,40 @@
-"""The rows of a label table, whether it is a spreadsheet or the work of Audacity or Raven, as checked values."""
+"""The rows of a label table as checked values, whether a person typed it or an annotation tool wrote it."""
 
 import logging
 import math
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from naghma.catalog.cells import decimal_mark, number, seconds, tidy
-from naghma.catalog.scan import is_output
-from naghma.catalog.sheets import WORKBOOKS, Sheet, read_sheet, read_text, row_error
+from naghma.catalog.cells import decimal_mark, heading_key, hertz, quoted_list, seconds, tidy
+from naghma.catalog.classes import class_names, is_placeholder
+from naghma.catalog.editors import is_annotation_table, is_json, opens_with_times, read_headerless, regions
+from naghma.catalog.headings import TASKS, TIME_COLUMNS, Header, is_header
+from naghma.catalog.scan import is_hidden, is_output
+from naghma.catalog.sheets import WORKBOOKS, Table, read_tables, row_error
 from naghma.errors import InputError
 
 logger = logging.getLogger(__name__)
 
-MAX_LABEL_LENGTH = 200
 TONIC_RANGE_HZ = (20, 2000)
 
-_COLUMNS = {
-    "file": ("filepath", "filename", "files", "path", "recording", "audio"),
-    "label": ("labels", "class"),
-    "start_s": ("start", "start_time", "start_time_s", "start_sec", "start_seconds", "begin"),
-    "end_s": ("end", "end_time", "end_time_s", "end_sec", "end_seconds", "stop"),
-    "group": ("groups",),
-    "tonic_hz": ("tonic",),
-    "split": (),
-    "fold": (),
-    "status": (),
-    "confidence": (),
-}
-_RAVEN_COLUMNS = dict.fromkeys(_COLUMNS, ()) | {
-    "file": ("Begin Path", "Begin File"),
-    "label": ("Annotation", "Class", "Species", "Type"),
-    "start_s": ("Begin Time (s)",),
-    "end_s": ("End Time (s)",),
-    "offset_s": ("File Offset (s)",),
-}
-_GUESSED = ("sure", "unsure", "speech", "none")
-_NO_NUMBER = ("", "-", "?", "na", "n/a", "nan", "null", "none")
-_SPREADSHEET_ERRORS = ("#N/A", "#NAME?", "#REF!", "#VALUE!", "#DIV/0!", "#NULL!", "#NUM!", "#SPILL!")
+_GUESSED = ("sure", "unsure", "speech", "applause", "none")
+_SECONDS_IN = {"ms": 0.001, "min": 60}
 _TABLE_ENDING = re.compile(r"([._ -](table\.\d+\.)?(selections|labels))?\.[^./]+$", re.IGNORECASE)
+_TABLE_SUFFIXES = (".txt", ".csv", ".tsv", ".eaf", *WORKBOOKS)
+
+_Records = list[tuple[int, dict[str, str]]]
 
 
 @dataclass(frozen=True, slots=True)
 class LabelRow:
     """Missing text is empty and a missing number is NaN, as in a listing."""
 
-    path: Path
+    table: str
+    """The file, and the sheet if there are several."""
     row: int
     file: str
     """As typed."""
@@ -58,156 +45,249 @@ class LabelRow:
     tonic_hz: float
     split: str
     fold: float
+    hint: str = ""
+    """What to add to the message if `file` is not found."""
 
     @property
     def timed(self) -> bool:
         return not math.isnan(self.start_s)
 
     def error(self, cause: str) -> InputError:
-        return row_error(self.path, self.row, cause)
+        return row_error(self.table, self.row, cause)
 
     def seen_from(self, other: "LabelRow") -> str:
         """How to name this row in a message about `other`."""
-        return f"row {self.row}" if self.path == other.path else f"row {self.row} of {self.path}"
+        return f"row {self.row}" if self.table == other.table else f"row {self.row} of {self.table}"
 
 
-def read_label_rows(path: Path) -> list[LabelRow]:
-    """The rows of a spreadsheet, of one Audacity or Raven table, or of every such table under a folder."""
-    reader = _annotation_reader(path)
-    if not reader and not path.is_dir():
-        return list(_rows(_without_guesses(read_sheet(path, _COLUMNS, required=("file", "label")))))
-    if any(folder.name == "export" and is_output(folder.parent) for folder in path.resolve().parents):
-        logger.warning("%s was exported by naghma: the guesses in it now count as given labels", path)
-    return reader(path, path.name) if reader else _folder(path)
+@dataclass(frozen=True)
+class LabelTable:
+    """What `--labels` names, read once: a spreadsheet, an annotation tool's table, or a folder of such tables."""
+
+    path: Path
+    headers: list[Header]
+
+    @classmethod
+    def read(cls, path: Path, *, label_column: str | None = None) -> "LabelTable":
+        """`label_column` is the heading of the labels, where the user names it."""
+        if any(folder.name == "export" and is_output(folder.parent) for folder in path.resolve().parents):
+            logger.warning("%s was exported by naghma: the guesses in it now count as given labels", path)
+        files = _annotation_files(path) if path.is_dir() else [path]
+        chosen = label_column or ""
+        return cls(path, [Header.of(table, chosen) for file in files for table in _tables(file, chosen)])
+
+    @property
+    def tasks(self) -> list[str]:
+        """The tasks that the headings ask for, in the order of `TASKS`. There are none if the heading is `label`."""
+        asked = {task for header in self.headers for task in header.tasks}
+        return [task for task in TASKS if task in asked]
+
+    def rows(self, task: str) -> list[LabelRow]:
+        """Every row, with its class for `task`. The log says how the columns were read."""
+        layouts = [(header, header.positions(task)) for header in self.headers]
+        if not any("label" in positions for _, positions in layouts):
+            headings = quoted_list([text for text in self.headers[0].table.headings.values() if text])
+            cause = f"has no column of labels for the task {task}; its headings are {headings}"
+            raise InputError(f"{self.path} {cause}. Head one 'label', or name it with --label-column")
+        rows: list[LabelRow] = []
+        readings = defaultdict(list)
+        keep_na = True
+        for header, positions in layouts:
+            table = header.table
+            if "label" not in positions and not header.tasks:
+                logger.warning("%s has no column of labels; name it with --label-column", table.name)
+            readings[header.describe(positions)].append(table.name)
+            records = _with_regions(table, _without_guesses(table, positions, list(table.records(positions))))
+            keep_na &= _settle_na(table, records)
+            rows += _checked(header, positions, records, name=self._recording_name(table))
+        for reading, names in readings.items():
+            others = f" and {len(set(names)) - 1} more" if len(set(names)) > 1 else ""
+            logger.info("%s%s: %s", names[0], others, reading)
+
+        def refuse(typed: str, cause: str) -> InputError:
+            return next(row for row in rows if row.label == typed).error(cause)
+
+        typed = [row.label for row in rows]
+        classes = class_names(typed, lists=task == "ensemble", keep_na=keep_na, source=str(self.path), refuse=refuse)
+        return [row if classes[row.label] == row.label else replace(row, label=classes[row.label]) for row in rows]
+
+    def _recording_name(self, table: Table) -> str:
+        """The recording that a table without a file column is named after."""
+        name = table.path.name if table.path == self.path else table.path.relative_to(self.path).as_posix()
+        return table.sheet or _TABLE_ENDING.sub("", name)
 
 
-def _folder(path: Path) -> list[LabelRow]:
-    rows = []
-    for table in sorted(path.rglob("*.[tT][xX][tT]")):
-        name = table.relative_to(path).as_posix()
-        if "/." in f"/{name}":
+def _annotation_files(folder: Path) -> list[Path]:
+    files = []
+    for file in sorted(folder.rglob("*")):
+        suffix = file.suffix.lower()
+        if suffix not in _TABLE_SUFFIXES or not file.is_file() or any(map(is_hidden, file.relative_to(folder).parts)):
             continue
-        if reader := _annotation_reader(table):
-            rows += reader(table, name)
-        elif table.stat().st_size:
-            logger.warning("%s is neither an Audacity nor a Raven table, and is passed over", table)
-    if not rows:
-        raise InputError(f"{path} holds no labels in Audacity or Raven tables (.txt)")
-    return rows
+        if suffix in (".txt", ".tsv") and is_annotation_table(file):
+            files.append(file)
+        elif file.stat().st_size:
+            logger.warning("%s is neither an Audacity nor a Raven nor an ELAN text table, and is passed over", file)
+    if not files:
+        raise InputError(f"{folder} holds no labels in Audacity, Raven or ELAN tables (.txt)")
+    return files
 
 
-def _annotation_reader(path: Path) -> Callable[[Path, str], list[LabelRow]] | None:
-    if not path.is_file() or path.suffix.lower() in WORKBOOKS:
-        return None
-    with path.open("rb") as file:
-        # Both formats open in ASCII, which UTF-16 only pads.
-        start = file.read(4096).replace(b"\0", b"")
-    if b"begin time (s)" in start.lower():
-        return _raven
-    return _audacity if re.match(rb"[^\w]*[\d.,:]+ *\t *[\d.,:]+ *(\t|\r|\n|$)", start) else None
+def _tables(path: Path, label_column: str) -> list[Table]:
+    if path.is_file() and path.suffix.lower() not in WORKBOOKS and opens_with_times(path):
+        return [read_headerless(path)]
+    wanted = (
+        f"'file' and '{label_column}'" if label_column else "'file' and 'label', or the one given as --label-column"
+    )
+    return read_tables(path, partial(is_header, label_column=label_column), wanted=wanted)
 
 
-def _audacity(path: Path, name: str) -> list[LabelRow]:
-    """Audacity's export: start, end and text between tabs. A line that opens with a backslash holds frequencies."""
-    text, encoding = read_text(path)
-    cells = dict.fromkeys(_COLUMNS, "") | {"file": _TABLE_ENDING.sub("", name)}
-    rows = []
-    for row, line in enumerate(re.split("\r\n|\r|\n", text), 1):
-        if line.strip() and not line.startswith("\\"):
-            start, end, label = (cell.strip() for cell in f"{line}\t\t".split("\t")[:3])
-            rows.append((row, cells | {"start_s": start, "end_s": end, "label": label}))
-    return list(_rows(_without_points(Sheet(path, rows, [], "\t", encoding))))
-
-
-def _raven(path: Path, name: str) -> list[LabelRow]:
-    """Raven's selection table. Over several recordings its times run on, and `File Offset (s)` gives the true start."""
-    sheet = _without_points(read_sheet(path, _RAVEN_COLUMNS, required=("start_s", "end_s")))
-    if "label" not in sheet.header:
-        raise InputError(f"{path} has no column of labels; head it Annotation or Label")
-    rows: list[LabelRow] = []
-    for found, (row, cells) in zip(_rows(sheet, file=_TABLE_ENDING.sub("", name)), sheet.rows, strict=True):
-        offset_s = _value(path, row, cells, "offset_s", partial(seconds, mark="," if "," in cells["offset_s"] else "."))
-        if not math.isnan(offset_s):
-            found = replace(found, start_s=offset_s, end_s=round(offset_s + found.end_s - found.start_s, 6))
-        elif rows and found.file != rows[0].file:
-            raise found.error("the table covers several recordings, so it needs the column 'File Offset (s)'")
-        rows.append(found)
-    return rows
-
-
-def _without_points(sheet: Sheet) -> Sheet:
-    """Editors let people mark an instant, which holds no sound to learn from."""
-    points = {row for row, cells in sheet.rows if cells["start_s"] and cells["start_s"] == cells["end_s"]}
-    if points:
-        logger.warning(
-            "%s: marks of no length are not used (%d, the first in row %d)", sheet.path, len(points), min(points)
-        )
-    return replace(sheet, rows=[(row, cells) for row, cells in sheet.rows if row not in points])
-
-
-def _without_guesses(sheet: Sheet) -> Sheet:
+def _without_guesses(table: Table, positions: dict[str, int], records: _Records) -> _Records:
     """Training on naghma's own guesses would make them look certain, and hide their mistakes from the audit."""
-    if "confidence" not in sheet.header:
-        return sheet
-    if "status" not in sheet.header:
-        logger.warning("%s has a confidence column, as guesses do, but its labels all count as given", sheet.path)
-        return sheet
-    rows = [(row, cells) for row, cells in sheet.rows if cells["status"].casefold() not in _GUESSED]
-    if guesses := len(sheet.rows) - len(rows):
+    if "status" not in positions:
+        if "confidence" in positions:
+            logger.warning("%s has a confidence column, as guesses do, but its labels all count as given", table.name)
+        return records
+    kept = []
+    for row, cells in records:
+        if cells.get("status", "").casefold() not in _GUESSED:
+            kept.append((row, cells))
+        elif is_json(cells.get("label", "")):
+            # Label Studio hands the exported guess back beside the regions that a person submitted.
+            kept.append((row, cells | {"tonic_hz": ""}))
+    if guesses := len(records) - len(kept):
         logger.warning(
             "%s: %d rows are naghma's own guesses and are not used; set status to 'given' on those you have checked",
-            sheet.path,
+            table.name,
             guesses,
         )
-    return replace(sheet, rows=rows)
+    return kept
 
 
-def _rows(sheet: Sheet, *, file: str = "") -> Iterator[LabelRow]:
-    """Check each row. `file` names the recording where the table does not."""
-    path = sheet.path
-    times = [text for _, cells in sheet.rows for text in (cells["start_s"], cells["end_s"]) if text]
-    # LibreOffice saves a typed 1:30 as 01:30:00.
-    if times and all(re.fullmatch(r"\d+:\d\d:00", text) for text in times):
-        logger.warning("%s: times such as %s are read as hours:minutes:seconds", path, times[-1])
-    # Spreadsheets part cells with semicolons exactly where the comma is the decimal mark.
-    mark = decimal_mark(times + [cells["tonic_hz"] for _, cells in sheet.rows]) or "," * (sheet.delimiter == ";")
-    time, hertz = partial(seconds, mark=mark), partial(number, unit="hz", mark=mark)
-    for row, cells in sheet.rows:
-        split, fold = cells["split"].casefold(), cells["fold"]
+def _with_regions(table: Table, records: _Records) -> _Records:
+    """`records` with one for each region where a label is Label Studio's JSON."""
+    expanded = []
+    for row, cells in records:
+        try:
+            parts = list(regions(cells["label"])) if is_json(cells.get("label", "")) else [{}]
+        except ValueError as error:
+            raise row_error(table.name, row, str(error)) from error
+        expanded += [(row, cells | part) for part in parts]
+    return expanded
+
+
+def _settle_na(table: Table, records: _Records) -> bool:
+    """Mark each label `NA` that R wrote for a missing value, and tell whether all the others are known to be text.
+
+    R puts quotes around its headings and all text, and none around a missing value. In naghma's own tables, which
+    have a status, an unlabelled recording has an empty cell.
+    """
+    known = True
+    for row, cells in records:
+        if cells.get("label") == "NA" and '"NA"' not in table.quoted.get(row, "") and "status" not in cells:
+            if table.header_row in table.quoted:
+                cells["label"] = "<NA>"
+            else:
+                known = False
+    return known
+
+
+def _checked(header: Header, positions: dict[str, int], records: _Records, *, name: str) -> Iterator[LabelRow]:
+    """Check each row. `name` is the recording's, where the table has no column for it."""
+    table = header.table
+    parsers = _parsers(header, positions, records)
+    keys = {column: heading_key(table.headings[place]) for column, place in positions.items()}
+    hint = ""
+    if "file" not in positions:
+        headings = quoted_list([text for text in table.headings.values() if text])
+        hint = f"; the table is taken to be about that recording, since none of {headings} is a 'file' column"
+    from_editor = bool(hint) or keys.get("start_s", "").startswith("begintime")
+    points = []
+    # Over several recordings Raven's times run on, and only `File Offset (s)` gives the true start.
+    runs_on = "offset_s" not in positions and (
+        keys.get("file", "").startswith("begin") or "Selection" in table.headings.values()
+    )
+    for row, cells in records:
+        values = dict.fromkeys(parsers, math.nan)
+        for column, parse in parsers.items():
+            if column in cells and not is_placeholder(text := tidy(cells[column])):
+                try:
+                    values[column] = parse(text)
+                except ValueError as error:
+                    raise row_error(table.name, row, f"{column} '{text}' {error}") from error
+        start_s, end_s = values["start_s"], values["end_s"]
+        if not math.isnan(values["duration_s"]):
+            end_s = round(start_s + values["duration_s"], 6)
+        if not math.isnan(values["offset_s"]):
+            start_s, end_s = values["offset_s"], round(values["offset_s"] + end_s - start_s, 6)
+        # Editors let people mark an instant, which holds no sound to learn from.
+        if from_editor and start_s == end_s:
+            points.append(row)
+            continue
+        group, split, fold = tidy(cells.get("group", "")), cells.get("split", "").casefold(), cells.get("fold", "")
         found = LabelRow(
-            path,
+            table.name,
             row,
-            file=cells["file"] or file,
-            label=tidy(cells["label"]),
-            start_s=_value(path, row, cells, "start_s", time),
-            end_s=_value(path, row, cells, "end_s", time),
-            group=tidy(cells["group"]),
-            tonic_hz=_value(path, row, cells, "tonic_hz", hertz),
+            file=cells.get("file", name if hint else ""),
+            label=cells.get("label", "") if "\n" in cells.get("label", "") else tidy(cells.get("label", "")),
+            start_s=start_s,
+            end_s=end_s,
+            group="" if is_placeholder(group) else group,
+            tonic_hz=values["tonic_hz"],
             # A catalogue may use these two headings for something else.
             split=split if split in ("train", "test") else "",
             fold=float(fold) if fold.isdecimal() else math.nan,
+            hint=hint,
         )
         if fault := _fault(found):
             raise found.error(fault)
+        if runs_on and cells.get("file") != records[0][1].get("file"):
+            raise found.error("the table covers several recordings, so it needs the column 'File Offset (s)'")
         yield found
+    if points:
+        logger.warning(
+            "%s: marks of no length are not used (%d, the first in row %d)", table.name, len(points), points[0]
+        )
 
 
-def _value(path: Path, row: int, cells: dict[str, str], column: str, parse: Callable[[str], float]) -> float:
-    if cells[column].casefold() in _NO_NUMBER:
-        return math.nan
-    try:
-        return parse(tidy(cells[column]))
-    except ValueError as error:
-        raise row_error(path, row, f"{column} '{tidy(cells[column])}' {error}") from error
+def _parsers(header: Header, positions: dict[str, int], records: _Records) -> dict[str, Callable[[str], float]]:
+    """How to read each column of numbers, given its heading and the table's decimal mark."""
+    table = header.table
+    times = [cells[column] for _, cells in records for column in TIME_COLUMNS if column in cells]
+    tonics = [cells["tonic_hz"] for _, cells in records if "tonic_hz" in cells]
+    # Spreadsheets part cells with semicolons exactly where the comma is the decimal mark.
+    mark = decimal_mark(times + tonics) or "," * (table.delimiter == ";")
+    units = {column: header.unit(column, positions[column]) if column in positions else "s" for column in TIME_COLUMNS}
+    # LibreOffice saves a typed 1:30 as 01:30:00.
+    if times and units["start_s"] == "s" and all(re.fullmatch(r"\d+:\d\d:00", text) for text in times):
+        logger.warning("%s: times such as %s are read as hours:minutes:seconds", table.name, times[-1])
+    if note := next((text for text in tonics if text[:1].isalpha() and not is_placeholder(text)), ""):
+        logger.info(
+            "%s: tonics such as '%s' are read as notes, from C3 to B3 unless an octave is given", table.name, note
+        )
+    parsers: dict[str, Callable[[str], float]] = {"tonic_hz": partial(hertz, mark=mark)}
+    return parsers | {column: partial(_time, unit=unit, mark=mark) for column, unit in units.items()}
+
+
+def _time(text: str, *, unit: str, mark: str) -> float:
+    """The seconds in a cell whose heading states `unit`. Raises `ValueError` with the cause."""
+    if unit == "mm:ss" and text.count(":") == 2:
+        # A spreadsheet took the typed minutes and seconds for hours and minutes.
+        text = text.removesuffix(":00")
+    elif unit == "hh:mm" and text.count(":") == 1:
+        text += ":00"
+    time = seconds(text, mark=mark)
+    if ":" in text:
+        return time
+    if ":" in unit and time:
+        raise ValueError(f"is not a time in {unit}, as its heading says")
+    return round(time * _SECONDS_IN[unit], 6) if unit in _SECONDS_IN else time
 
 
 def _fault(row: LabelRow) -> str:
     if not row.file:
         return "it has no file"
-    if len(row.label) > MAX_LABEL_LENGTH:
-        return f"the label is longer than {MAX_LABEL_LENGTH} characters, which is the limit"
-    if row.label in _SPREADSHEET_ERRORS:
-        return f"the label {row.label} is a spreadsheet's error; type the label, or empty the cell"
+    if "??" in row.group:
+        return f"the group '{row.group}' has lost its letters, as in a save as ANSI; save the original as \"CSV UTF-8\""
     if math.isnan(row.start_s) != math.isnan(row.end_s):
         return "it has only one of start_s and end_s; give both, or neither to label the whole recording"
     if row.end_s <= row.start_s:

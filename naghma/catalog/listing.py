@@ -7,52 +7,66 @@ from pathlib import Path
 
 import pandas as pd
 
-from naghma.catalog.cells import tidy
-from naghma.catalog.label_rows import LabelRow, read_label_rows
+from naghma.catalog.cells import spelling_key, tidy
+from naghma.catalog.classes import LIST_SEPARATOR, class_names, joined, list_beside_its_names
+from naghma.catalog.label_rows import LabelRow, LabelTable
 from naghma.catalog.names import Names, ambiguity
 from naghma.catalog.records import LISTING, SPANS, leading_labels, with_columns
 from naghma.catalog.scan import scan
+from naghma.catalog.spans import all_that_plays, inside_recording, one_at_a_time
 from naghma.errors import InputError
 from naghma.store import atomic_file, store_folder, value_key
 
 logger = logging.getLogger(__name__)
 
-# Regions drawn with a mouse overlap a little.
-_OVERLAP_S = 1.0
 _ROWS_NAMED = 8
 
+_Entry = dict[str, str | float]
 
-def list_archive(archive: Path, labels: Path | None, *, pitch_tracks: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The listing (`LISTING`, with absolute paths) and the timed labels (`SPANS`) of a folder.
 
-    `labels` is a table, or a folder of Audacity or Raven tables. Without it, each folder directly inside the archive
-    gives its name to all that it holds.
+def list_archive(
+    archive: Path, labels: LabelTable | Path | None, *, pitch_tracks: bool, task: str = "instrument"
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The listing (`LISTING`, with absolute paths) and the timed labels and tonics (`SPANS`) of a folder, for `task`.
+
+    `labels` is a table, or a folder of Audacity, Raven or ELAN tables. Without it, each folder directly inside the
+    archive gives its name to all that it holds. A span has either a label or a tonic, and overlaps none of its kind.
     """
-    found = scan(archive, pitch_tracks=pitch_tracks)
-    if not found:
+    paths = {one.file: one.path for one in scan(archive, pitch_tracks=pitch_tracks)}
+    if not paths:
         raise InputError(f"{archive} holds no recordings")
-    entries: dict[str, dict[str, str | float]] = {
-        one.file: {"file": one.file, "path": _text(one.path)} for one in found
-    }
-    timed = []
+    entries: dict[str, _Entry] = {file: {"file": file, "path": _text(path)} for file, path in paths.items()}
+    timed: list[_Entry] = []
     if labels is None:
-        for file, entry in entries.items():
-            entry["label"] = tidy(file.partition("/")[0]) if "/" in file else ""
+        for file, label in _folder_labels(archive, list(paths), task).items():
+            entries[file]["label"] = label
     else:
-        for file, rows in _by_recording(read_label_rows(labels), Names(entries)).items():
-            entries[file] |= _agreed(file, rows)
-            timed += _spans(file, rows)
-    spans = with_columns(pd.DataFrame(sorted(timed), columns=list(SPANS)), SPANS)
+        rows = (LabelTable.read(labels) if isinstance(labels, Path) else labels).rows(task)
+        if task != "ensemble":
+            _refuse_lists(rows)
+        for file, own in sorted(_by_recording(rows, Names(paths, root=archive)).items()):
+            passages, tonic = _passages(file, paths[file], own, task)
+            entries[file] |= tonic | _agreed(file, own, task)
+            timed += passages
+    spans = with_columns(pd.DataFrame(timed), SPANS)
     for file, label in leading_labels(spans).items():
         entries[file]["label"] = label
     return with_columns(pd.DataFrame(list(entries.values())), LISTING), spans
 
 
-def with_truth(listing: pd.DataFrame, table: Path) -> pd.DataFrame:
+def with_truth(listing: pd.DataFrame, table: Path, *, task: str = "instrument") -> pd.DataFrame:
     """`listing` with `truth` from a label table, in which a recording may have several rows. Only labels are taken."""
-    matched = _by_recording(read_label_rows(table), Names(listing["file"].tolist()))
-    truth = {file: "|".join(sorted({row.label for row in rows} - {""})) for file, rows in matched.items()}
+    matched = _by_recording(LabelTable.read(table).rows(task), Names(listing["file"].tolist()))
+    spellings = {spelling_key(name): name for label in listing["label"].unique() for name in _names(label, task)}
+    truth = {}
+    for file, rows in matched.items():
+        names = {spellings.get(spelling_key(name), name) for row in rows for name in _names(row.label, task)} - {""}
+        truth[file] = joined(names) if task == "ensemble" else "|".join(sorted(names))
     return listing.assign(truth=[truth.get(file, "") for file in listing["file"].tolist()])
+
+
+def _names(label: str, task: str) -> list[str]:
+    return label.split(LIST_SEPARATOR) if task == "ensemble" else [label]
 
 
 def _text(path: Path) -> str:
@@ -67,11 +81,32 @@ def _text(path: Path) -> str:
     return str(path)
 
 
+def _folder_labels(archive: Path, files: list[str], task: str) -> dict[str, str]:
+    folders = {file: tidy(file.partition("/")[0]) for file in files if "/" in file}
+    classes = class_names(
+        list(folders.values()),
+        lists=task == "ensemble",
+        keep_na=True,
+        source=str(archive),
+        refuse=lambda folder, cause: InputError(f"{archive / folder}: {cause}"),
+    )
+    return {file: classes[folder] for file, folder in folders.items()}
+
+
+def _refuse_lists(rows: list[LabelRow]) -> None:
+    if found := list_beside_its_names(dict.fromkeys(row.label for row in rows)):
+        label, alone = found
+        cause = f"'{label}' lists several labels, and '{alone}' is also a class of its own"
+        fix = "keep one label a recording, give --task ensemble, or if it is one name, write it with a hyphen"
+        raise next(row for row in rows if row.label == label).error(f"{cause}; {fix}")
+
+
 def _by_recording(rows: list[LabelRow], names: Names) -> dict[str, list[LabelRow]]:
+    matches = names.find_all(row.file for row in rows)
     matched: dict[str, list[LabelRow]] = defaultdict(list)
     lost: list[LabelRow] = []
     for row in rows:
-        found = names.find(row.file)
+        found = matches[row.file]
         if len(found) > 1:
             raise row.error(ambiguity(row.file, found))
         (matched[found[0]] if found else lost).append(row)
@@ -79,50 +114,61 @@ def _by_recording(rows: list[LabelRow], names: Names) -> dict[str, list[LabelRow
         raise labelled[0].error(_not_found(labelled, names))
     if lost:
         logger.warning("%s", lost[0].error(_not_found(lost, names)))
+    if loose := [(row.file, file) for file, own in matched.items() for row in own if row.file != file and not row.hint]:
+        logger.info("Names that were not exact (%d) were matched, such as '%s' to '%s'", len(loose), *loose[0])
     return matched
 
 
 def _not_found(rows: list[LabelRow], names: Names) -> str:
     first, others = rows[0], rows[1:]
-    cause = f"no recording is named '{tidy(first.file)}' (the nearest is '{names.nearest(first.file)}')"
+    cause = f"no recording is named '{tidy(first.file)}' (the nearest is '{names.nearest(first.file)}'){first.hint}"
+    if "??" in first.file:
+        cause += '; a save as ANSI turns other scripts into question marks, so save the original as "CSV UTF-8"'
     if others:
         cause += "; nor is any found for " + ", ".join(row.seen_from(first) for row in others[:_ROWS_NAMED])
     return cause + (f" and {len(others) - _ROWS_NAMED:,} more" if len(others) > _ROWS_NAMED else "")
 
 
-def _agreed(file: str, rows: list[LabelRow]) -> dict[str, str | float]:
+def _agreed(file: str, rows: list[LabelRow], task: str) -> _Entry:
     """What the rows say of the whole recording. They may repeat or complete each other, but not disagree."""
-    agreed: dict[str, str | float] = {}
+    agreed: _Entry = {}
     for column in ("label", "group", "tonic_hz", "split", "fold"):
-        first = None
-        for row in rows:
-            value = getattr(row, column)
-            if value == "" or (column == "label" and row.timed) or (isinstance(value, float) and math.isnan(value)):
-                continue
-            first = first or row
-            if agreed.setdefault(column, value) != value:
-                earlier = f"'{agreed[column]}' in {first.seen_from(row)}"
-                fix = "keep one, or give each a start_s and end_s" if column == "label" else "keep one"
-                raise row.error(f"'{file}' has the {column} '{value}' here and {earlier}; {fix}")
+        by_passage = column in ("label", "tonic_hz")
+        given = [row for row in rows if _is_given(getattr(row, column)) and not (by_passage and row.timed)]
+        if not given:
+            continue
+        agreed[column] = value = getattr(given[0], column)
+        if column == "label" and task == "ensemble":
+            agreed[column] = joined(name for row in given for name in _names(row.label, task))
+        elif other := next((row for row in given if getattr(row, column) != value), None):
+            earlier = f"'{value}' in {given[0].seen_from(other)}"
+            cause = f"'{file}' has the {column} '{getattr(other, column)}' here and {earlier}"
+            raise other.error(f"{cause}; keep one" + ", or give each a start_s and end_s" * by_passage)
     return agreed
 
 
-def _spans(file: str, rows: list[LabelRow]) -> list[tuple[str, float, float, str]]:
-    """The recording's timed labels, in order and not overlapping."""
-    timed = sorted((row for row in rows if row.timed and row.label), key=lambda row: (row.start_s, -row.end_s))
+def _is_given(value: str | float) -> bool:
+    return bool(value) if isinstance(value, str) else not math.isnan(value)
+
+
+def _passages(file: str, path: Path, rows: list[LabelRow], task: str) -> tuple[list[_Entry], _Entry]:
+    """The recording's spans, and its own tonic if it has one tonic that is given for most of its length."""
+    timed = [row for row in rows if row.timed and (row.label or _is_given(row.tonic_hz))]
     if not timed:
-        return []
-    if whole := next((row for row in rows if row.label and not row.timed), None):
-        raise whole.error(f"'{file}' is labelled as a whole here and in parts in {timed[0].seen_from(whole)}; keep one")
-    last = timed[0]
-    spans = [(file, last.start_s, last.end_s, last.label)]
-    for row in timed[1:]:
-        if row.start_s < last.end_s and row.label == last.label:
-            spans[-1] = (file, spans[-1][1], max(row.end_s, last.end_s), row.label)
-        elif row.start_s < last.end_s - _OVERLAP_S or row.end_s <= last.end_s:
-            earlier = f"'{last.label}' in {last.seen_from(row)}"
-            raise row.error(f"at {row.start_s:g} s '{file}' is '{row.label}' here and {earlier}; keep the leading one")
-        else:
-            spans.append((file, max(row.start_s, last.end_s), row.end_s, row.label))
-        last = max(last, row, key=lambda row: row.end_s)
-    return spans
+        return [], {}
+    whole = next((row for row in rows if row.label and not row.timed), None)
+    if whole and (part := next((row for row in timed if row.label), None)):
+        raise whole.error(f"'{file}' is labelled as a whole here and in parts in {part.seen_from(whole)}; keep one")
+    timed, length_s = inside_recording(file, path, timed)
+    labelled = [row for row in timed if row.label]
+    if task == "ensemble":
+        labels = all_that_plays(labelled)
+    else:
+        labels = [(row.start_s, row.end_s, row.label) for row in one_at_a_time(file, labelled, "label")]
+    tonics = one_at_a_time(file, [row for row in timed if _is_given(row.tonic_hz)], "tonic_hz")
+    spans: list[_Entry] = [
+        {"file": file, "start_s": start, "end_s": end, "label": label} for start, end, label in labels
+    ]
+    spans += [{"file": file, "start_s": row.start_s, "end_s": row.end_s, "tonic_hz": row.tonic_hz} for row in tonics]
+    mostly = sum(row.end_s - row.start_s for row in tonics) > length_s / 2
+    return spans, {"tonic_hz": tonics[0].tonic_hz} if mostly and len({row.tonic_hz for row in tonics}) == 1 else {}

@@ -30,8 +30,8 @@ LISTING: dict[str, str | float] = {
 }
 """The columns of a listing, which is what every source yields, and the value of each when it is not known."""
 
-SPANS: dict[str, str | float] = {"file": "", "start_s": np.nan, "end_s": np.nan, "label": ""}
-"""Labels that hold for part of a recording."""
+SPANS: dict[str, str | float] = {"file": "", "start_s": np.nan, "end_s": np.nan, "label": "", "tonic_hz": np.nan}
+"""Labels and tonics that hold for part of a recording."""
 
 ANNOTATIONS: dict[str, str | float] = {"file": "", "start_s": 0.0, "end_s": np.inf, "label": "", "tonic_hz": np.nan}
 """A label, a tonic or both for a passage. A recording's annotations do not overlap.
@@ -147,5 +147,6 @@ class Catalog:
 
 def leading_labels(spans: pd.DataFrame) -> dict[str, str]:
     """The label that covers most time in each recording that has timed labels."""
+    spans = spans[spans["label"] != ""]
     covered = (spans["end_s"] - spans["start_s"]).groupby([spans["file"], spans["label"]]).sum()
     return dict(covered.sort_values(kind="stable").index.tolist())

@@ -69,6 +69,11 @@ def is_pitch_track(path: Path) -> bool:
     return path.suffix.lower() == PITCH_TRACK
 
 
+def is_hidden(name: str) -> bool:
+    """Whether a file or folder is hidden by its name. A title that opens with an ellipsis is not."""
+    return name.startswith(".") and not name.startswith(("..", ". "))
+
+
 def is_output(folder: Path) -> bool:
     """Whether naghma wrote `folder`."""
     return any(os.path.lexists(folder / mark) for mark in _OUTPUT_MARKS)
@@ -77,6 +82,7 @@ def is_output(folder: Path) -> bool:
 def _walk(archive: Path) -> Iterator[tuple[str, Path]]:
     """Yield the name and path of each visible file, and of each unreadable folder with a slash after its name."""
     folders, seen = deque([("", archive)]), set()
+    hidden: list[str] = []
     while folders:
         prefix, folder = folders.popleft()
         real = folder.resolve()
@@ -96,10 +102,14 @@ def _walk(archive: Path) -> Iterator[tuple[str, Path]]:
         if prefix and is_output(folder):
             continue
         for entry in entries:
-            if entry.name.startswith(".") or entry.name.lower() in _SYSTEM_FOLDERS:
+            # macOS keeps a file's attributes beside it, in `._name`.
+            if entry.name.startswith("._") or entry.name.lower() in _SYSTEM_FOLDERS:
                 continue
             name, path = prefix + entry.name, folder / entry.name
-            if entry.is_symlink():
+            if is_hidden(entry.name):
+                if path.suffix.lower() in MEDIA or entry.is_dir(follow_symlinks=False):
+                    hidden.append(as_text(name))
+            elif entry.is_symlink():
                 # Path's own tests raise where the target may not be looked at.
                 if os.path.isdir(path):  # noqa: PTH112
                     # Last, so that a folder with two names is known by its own.
@@ -112,6 +122,8 @@ def _walk(archive: Path) -> Iterator[tuple[str, Path]]:
                 folders.appendleft((f"{name}/", path))
             elif entry.is_file():
                 yield name, path
+    if hidden:
+        logger.info("Hidden recordings and folders are not read (%d): %s", len(hidden), ", ".join(hidden[:8]))
 
 
 def as_text(name: str) -> str:

@@ -21,13 +21,14 @@ def choose(contents: Contents, source: Source) -> Contents:
             raise SettingsError(f"it has no official part called {' or '.join(source.parts)}")
     if source.classes:
         wanted = {tidy(name) for name in source.classes}
-        bare = (listing.label == "") & (listing.truth == "") & ~listing.file.isin(spans.file)
-        spans = spans[spans.label.isin(wanted)]
+        bare = (listing.label == "") & (listing.truth == "") & ~listing.file.isin(spans.file[spans.label != ""])
+        spans = spans[spans.label.isin({*wanted, ""})]
         listing = listing.assign(
             label=listing.label.where(listing.label.isin(wanted), ""),
             truth=listing.truth.map(lambda truth: "|".join(name for name in truth.split("|") if name in wanted)),
         )
-        listing = listing[bare | (listing.label != "") | (listing.truth != "") | listing.file.isin(spans.file)]
+        timed = listing.file.isin(spans.file[spans.label != ""])
+        listing = listing[bare | (listing.label != "") | (listing.truth != "") | timed]
         if listing.empty:
             raise SettingsError("none of the recordings in its 'parts' is of its 'classes'")
     if source.per_class:
@@ -63,7 +64,7 @@ def adapt(contents: Contents, source: Source) -> Contents:
     spans = contents.spans.assign(label=renamed(contents.spans.label))
     if source.role == "unlabelled":
         hidden = listing.truth.where(listing.truth != "", listing.label)
-        listing, spans = listing.assign(label="", truth=hidden, split="", fold=float("nan")), spans[:0]
+        listing, spans = listing.assign(label="", truth=hidden, split="", fold=float("nan")), spans[spans.label == ""]
     elif source.role != "own":
         listing = listing.assign(split=source.role, fold=float("nan"))
     elif source.name != "archive" and not (listing.split == "test").any():

@@ -18,7 +18,7 @@ from pydantic import BaseModel, Field, ValidationError
 from werkzeug.exceptions import HTTPException
 from werkzeug.serving import BaseWSGIServer, WSGIRequestHandler, make_server
 
-from naghma.catalog.label_rows import MAX_LABEL_LENGTH
+from naghma.catalog.classes import MAX_LABEL_LENGTH
 from naghma.errors import InputError, NaghmaError
 from naghma.review import media
 from naghma.review.session import Session

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from naghma.catalog.label_rows import LabelTable
 from naghma.catalog.listing import list_archive
 from naghma.catalog.records import Catalog, save_tables
 from naghma.errors import InputError, SettingsError, nearest_name
@@ -26,17 +27,20 @@ def label(
     labels: Place | None = None,
     *,
     out: Place,
-    task: str = "instrument",
+    task: str | None = None,
+    label_column: str | None = None,
     settings: Mapping[str, Any] | None = None,
     corrections: Place | None = None,
 ) -> Summary:
     """Label every recording under `archive`, and write the tables, the report and the model into `out`.
 
-    `labels` is the label table; without one, subfolders name the classes. `task` is `instrument` or `mode`.
+    `labels` is the label table; without one, subfolders name the classes. `task` is `instrument` or `mode`; by default
+    it is the one that the table's headings name, or else `instrument`. `label_column` is the heading of the labels.
     `settings` holds keys of `params.yaml`, as in `{"propagate.alpha": 0.8}`. `corrections` is the corrections file,
     by default `corrections.csv` in `out`.
     """
-    return _run(archive, labels, out, _settings(task, settings), corrections, suspects=False)
+    table = _table(labels, label_column, Path(out))
+    return _run(archive, table, out, _settings(task, table, settings), corrections, suspects=False)
 
 
 def audit(
@@ -44,20 +48,41 @@ def audit(
     labels: Place | None = None,
     *,
     out: Place,
-    task: str = "instrument",
+    task: str | None = None,
+    label_column: str | None = None,
     settings: Mapping[str, Any] | None = None,
     corrections: Place | None = None,
 ) -> Summary:
     """Do what `label` does, and also rank the given labels by how likely they are to be wrong, in `suspects.csv`."""
-    return _run(archive, labels, out, _settings(task, settings), corrections, suspects=True)
+    table = _table(labels, label_column, Path(out))
+    return _run(archive, table, out, _settings(task, table, settings), corrections, suspects=True)
 
 
-def _settings(task: str, changes: Mapping[str, Any] | None) -> Settings:
+def _table(labels: Place | None, label_column: str | None, out: Path) -> LabelTable | None:
+    if labels is None:
+        if label_column:
+            raise InputError("--label-column names a column of the label table, so it needs --labels")
+        return None
+    _refuse_overwriting(Path(labels), out)
+    return LabelTable.read(Path(labels), label_column=label_column)
+
+
+def _refuse_overwriting(table: Path, out: Path) -> None:
+    if table.resolve() in {(out / name).resolve() for name in RESULTS}:
+        raise InputError(f"{table} would be replaced by the results; move it, or give another --out")
+
+
+def _settings(task: str | None, table: LabelTable | None, changes: Mapping[str, Any] | None) -> Settings:
     # Few labels cannot spare a holdout, so a command trains on all of them.
     overrides = merged({"catalog": {"holdout": 0}}, nested(changes or {}))
     task, preset = overrides.pop("task", task), overrides.pop("preset", None)
     _refuse_misplaced(overrides)
-    return anchored(resolve(task=str(task), preset=str(preset or ""), overrides=overrides), Path.cwd())
+    tasks = [str(task)] if task else (table and table.tasks) or ["instrument"]
+    if len(tasks) > 1:
+        raise InputError(f"the table has labels for the tasks {' and '.join(tasks)}; choose one with --task")
+    if tasks == ["ensemble"]:
+        raise InputError("the task ensemble cannot be run yet; give --task instrument and --label-column")
+    return anchored(resolve(task=tasks[0], preset=str(preset or ""), overrides=overrides), Path.cwd())
 
 
 def _refuse_misplaced(overrides: Mapping[str, Any]) -> None:
@@ -70,16 +95,21 @@ def _refuse_misplaced(overrides: Mapping[str, Any]) -> None:
 
 
 def _run(
-    archive: Place, labels: Place | None, out: Place, settings: Settings, corrections: Place | None, *, suspects: bool
+    archive: Place,
+    labels: LabelTable | None,
+    out: Place,
+    settings: Settings,
+    corrections: Place | None,
+    *,
+    suspects: bool,
 ) -> Summary:
     archive, out = Path(archive), Path(out)
-    labels, corrections = (None if table is None else Path(table) for table in (labels, corrections))
-    for table in filter(None, (labels, corrections)):
-        if table.resolve() in {(out / name).resolve() for name in RESULTS}:
-            raise InputError(f"{table} would be replaced by the results; move it, or give another --out")
-    if corrections is not None and not corrections.is_file():
-        raise InputError(f"there is no corrections file {corrections}")
-    listing, spans = list_archive(archive, labels, pitch_tracks=settings.task == "mode")
+    corrections = None if corrections is None else Path(corrections)
+    if corrections is not None:
+        _refuse_overwriting(corrections, out)
+        if not corrections.is_file():
+            raise InputError(f"there is no corrections file {corrections}")
+    listing, spans = list_archive(archive, labels, pitch_tracks=settings.task == "mode", task=settings.task)
 
     with claimed(out, command="label") as run:
         name, corrections = archive.resolve().name, corrections or out / CORRECTIONS

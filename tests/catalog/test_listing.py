@@ -14,7 +14,7 @@ from naghma.errors import InputError
 FILES = ("radio/a.wav", "b\u00e9.mp3", "c.flac", "तबला/کمانچه.ogg", "x/1.wav", "y/1.wav")
 CLEAN = """\
 file,label,start_s,end_s,group,tonic_hz
-radio/a.wav,NA,0,12.5,007,146.8
+radio/a.wav,Na,0,12.5,007,146.8
 radio/a.wav,سه‌تار,12.5,90,007,146.8
 b\u00e9.mp3,007,,,,
 तबला/کمانچه.ogg,बांसुरी,,,,220
@@ -34,12 +34,16 @@ def labels(listing):
     return {file: label for file, label in zip(listing["file"], listing["label"], strict=True) if label}
 
 
+def timed(spans):
+    return spans.loc[spans["label"] != "", ["file", "start_s", "end_s", "label"]].to_numpy().tolist()
+
+
 def assert_clean(listing, spans):
     assert listing["file"].tolist() == sorted(FILES)
     assert labels(listing) == {"radio/a.wav": "سه‌تار", "b\u00e9.mp3": "007", "तबला/کمانچه.ogg": "बांसुरी"}
     assert listing["group"].tolist() == ["", "", "007", "", "", ""]
     assert listing["tonic_hz"].fillna(0).tolist() == [0, 0, 146.8, 0, 0, 220]
-    assert spans.to_numpy().tolist() == [["radio/a.wav", 0, 12.5, "NA"], ["radio/a.wav", 12.5, 90, "سه‌تار"]]
+    assert timed(spans) == [["radio/a.wav", 0, 12.5, "Na"], ["radio/a.wav", 12.5, 90, "سه‌تار"]]
 
 
 FORMS = {
@@ -51,7 +55,7 @@ FORMS = {
     "title and empty rows": "Radio archive, first batch\n\n" + CLEAN.replace("\n", "\n,,,,,\n\n"),
     "extra columns": "".join(f"note,{line},more\n" for line in CLEAN.splitlines()) + "only a note\n",
     "headings": CLEAN.replace("file,label,start_s,end_s", "Filename, LABEL ,Start (s),End"),
-    "spaces and marks": CLEAN.replace(",", " ,\u00a0").replace("NA", "\u200fNA"),
+    "spaces and marks": CLEAN.replace(",", " ,\u00a0").replace("Na", "\u200fNa"),
     "quotes": "".join(",".join(f'"{cell}"' for cell in line.split(",")) + "\n" for line in CLEAN.splitlines()),
     "Windows paths": CLEAN.replace("radio/a.wav", "D:\\Tapes\\Radio\\A.WAV"),
     "absolute paths": CLEAN.replace("radio/a.wav", "/mnt/archive/radio/a.wav").replace("b\u00e9", "./b\u00e9"),
@@ -79,8 +83,8 @@ def test_a_workbook(read, tmp_path):
         ["Radio archive"],
         [],
         ["File", "Label", "start_s", "end_s", "group", "tonic_hz"],
-        ["radio/a.wav", "NA", 0, 12.5, 7, 146.8],
-        ["radio/a.wav", "سه‌تار", datetime.time(0, 0, 12, 500000), datetime.time(1, 30), "007"],
+        ["radio/a.wav", "Na", 0, 12.5, 7, 146.8],
+        ["radio/a.wav", "سه‌تار", datetime.time(0, 0, 12, 500000), datetime.time(1, 30), "007", 146.8],
         ["b\u00e9.mp3", "007"],
         [FILES[3], "बांसुरी", None, None, None, 220],
     ):
@@ -91,8 +95,7 @@ def test_a_workbook(read, tmp_path):
 
     book.copy_worksheet(sheet)
     book.save(tmp_path / "labels.xlsx")
-    with pytest.raises(InputError, match="each hold a table"):
-        read(tmp_path / "labels.xlsx")
+    assert_clean(*read(tmp_path / "labels.xlsx"))
 
 
 @pytest.mark.parametrize(
@@ -121,8 +124,8 @@ TIMED = "file,label,start_s,end_s\n"
         ("file,label\nc.flac,#N/A\n", r"row 2: the label #N/A is a spreadsheet's error"),
         ("file,label\nc.flac," + "a" * 201, r"row 2: the label is longer than 200"),
         ("file,label,Label\n", r"row 1: two columns are headed 'Label'"),
-        ("file,raga\nc.flac,yaman\n", r"must hold 'file' and 'label'"),
-        ("", r"lacks a column or its header"),
+        ("Tapes\nfile;singer\nc.flac;Ali\n", r"headings seem to be 'file', 'singer', .* must hold 'file' and 'label'"),
+        ("", r"lacks a column or its header: it is empty"),
         ("file,label,tonic_hz\nc.flac,,0\n", r"row 2: tonic_hz 0 is outside 20 to 2000"),
         (TIMED + 'c.flac,tar,0,"1,250"\n', r"row 2: end_s '1,250' could be 1250 or 1.250"),
         ("file;label;start;end\nc.flac;tar;0,5;1.250\n", r"row 2: end_s '1.250' could be 1250 or 1,250"),
@@ -203,7 +206,7 @@ def test_a_folder_of_audacity_and_raven_tables(read, make_table, tmp_path, caplo
     make_table(f"{RAVEN}\tAnnotation\n{views}", "tables/a.Table.1.selections.txt")
     make_table("Caf\u00e9 session".encode("cp1252"), "tables/notes.txt")
     listing, spans = read(tmp_path / "tables")
-    assert spans.to_numpy().tolist() == [
+    assert timed(spans) == [
         ["radio/a.wav", 2, 5, "ney"],
         ["x/1.wav", 0, 4.2, '"tar"'],
         ["x/1.wav", 4.2, 6, "ney"],
@@ -217,7 +220,7 @@ def test_a_raven_table_over_several_recordings(read, make_table):
     rows = ["1\tS\t1\t2\t5\t0\t9\ttar\tC:\\w\\c.flac\t2", "2\tS\t1\t61\t64.5\t0\t9\tney\tC:\\w\\x\\1.wav\t1"]
     table = "\n".join([f"{RAVEN}\tSpecies\tBegin Path\tFile Offset (s)", *rows])
     _, spans = read(make_table(table, "all.txt"))
-    assert spans.to_numpy().tolist() == [["c.flac", 2, 5, "tar"], ["x/1.wav", 1, 4.5, "ney"]]
+    assert timed(spans) == [["c.flac", 2, 5, "tar"], ["x/1.wav", 1, 4.5, "ney"]]
     with pytest.raises(InputError, match=r"row 3: .* needs the column 'File Offset \(s\)'"):
         read(make_table(table.replace("File Offset (s)", "Other"), "all.txt"))
 

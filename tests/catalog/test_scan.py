@@ -76,3 +76,10 @@ def test_a_missing_archive_is_named(tmp_path):
 def test_it_loads_no_heavy_library():
     check = "import sys, naghma.catalog.scan; assert not {'numpy', 'pandas', 'pydantic'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", check], check=True)
+
+
+def test_a_title_that_opens_with_an_ellipsis_is_not_hidden(make_archive, caplog):
+    caplog.set_level("INFO")
+    archive = make_archive("...and more.wav", "...live/a.wav", ".partial.wav", "._a.wav", ".DS_Store")
+    assert names(archive) == ["...and more.wav", "...live/a.wav"]
+    assert "Hidden recordings and folders are not read (1): .partial.wav" in caplog.text

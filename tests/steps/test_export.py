@@ -88,7 +88,7 @@ def test_raven_has_its_seven_columns_first(out):
 @pytest.mark.parametrize("format", ["audacity", "raven"])
 def test_an_export_reads_back_as_labels_with_a_warning(out, format, caplog):
     _, spans = list_archive(out.parent / "archive", export(out, format), pitch_tracks=False)
-    assert spans.to_numpy().tolist() == [segment[:4] for segment in SEGMENTS if segment[3]]
+    assert spans.drop(columns="tonic_hz").to_numpy().tolist() == [segment[:4] for segment in SEGMENTS if segment[3]]
     assert "the guesses in it now count as given labels" in caplog.text
 
 

@@ -1,0 +1,113 @@
+"""From the labels that people typed to classes: placeholders, spellings and lists."""
+
+import logging
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+
+from naghma.catalog.cells import heading_key, quoted_list, spelling_key, tidy
+from naghma.errors import InputError
+
+logger = logging.getLogger(__name__)
+
+MAX_LABEL_LENGTH = 200
+LIST_SEPARATOR = "; "
+"""What joins the sorted names in a label of the `ensemble` task."""
+
+_PLACEHOLDER = re.compile(
+    r"[-?._/\u2010-\u2015\u061f\u2026]|[-._\u2010-\u2015]*|\(\?\)|n/a|n\.a\.?|<na>|\\n|\(blank\)"
+    r"|[\W_]*(?:nan|null|none|tbd|todo|unknown|un(?:labell?ed|sorted|classified|identified|tagged)|no[ _-]?label)[\W_]*"
+)
+_SPREADSHEET_ERRORS = ("#N/A", "#NAME?", "#REF!", "#VALUE!", "#DIV/0!", "#NULL!", "#NUM!", "#SPILL!", "#ERROR!")
+_DATE = re.compile(r"\d{4}-\d\d-\d\d 00:00:00")
+# A slash between digits is a metre, and a separator inside brackets belongs to the name.
+_SEPARATOR = re.compile(
+    r"(?:[;,+&|\n\u060c\u061b]|(?<!\d)/|/(?!\d)|(?<=\s)(?:and|\u0648)(?=\s))(?![^()]*\))", re.IGNORECASE
+)
+# Strokes of the tabla and the mridangam, among which `NA` may well be another.
+_STROKES = re.compile(
+    "dh?(?:a|e|i|in|im|eem|ere)|th?(?:a|e|i|u|in|un|it|it[ae]|am|om|ak|ete|ir[ae]kita|rkt)"
+    "|gh?(?:a|e|i)|k(?:a|e|i|at|da|ra)|r[ae]|n(?:e|um|am)|cha|bheem"
+)
+
+
+def is_placeholder(text: str) -> bool:
+    """Whether `text` says that there is no value, as an empty cell does. For labels, `NA` needs `class_names`."""
+    return text in ("NA", "na") or _PLACEHOLDER.fullmatch(text.casefold()) is not None
+
+
+def split_list(label: str) -> list[str]:
+    """The names in a label such as `voice, tabla & tanpura`."""
+    return [name for part in _SEPARATOR.split(label) if (name := tidy(part))]
+
+
+def joined(names: Iterable[str]) -> str:
+    """The label of the `ensemble` task for `names`."""
+    return LIST_SEPARATOR.join(sorted(set(names)))
+
+
+def class_names(
+    labels: Sequence[str], *, lists: bool, keep_na: bool, source: str, refuse: Callable[[str, str], InputError]
+) -> dict[str, str]:
+    """The label that each of the typed `labels` stands for, which is empty for a placeholder.
+
+    With `lists`, a label may list several names. With `keep_na`, `NA` is known to be a class. `source` names the table
+    in the log, and `refuse(typed, cause)` makes the error for a label that cannot be used.
+    """
+    counts = Counter(filter(None, labels))
+    strokes = any(_STROKES.fullmatch(heading_key(label)) for label in counts)
+    if "NA" in counts and strokes and not keep_na:
+        cause = "'NA' could be a drum stroke or a missing value; write Na for the stroke, or empty the cell"
+        raise refuse("NA", cause)
+    kept = {"NA"} if keep_na else set()
+    kept |= {"na"} if strokes else set()
+    blank = [label for label in counts if is_placeholder(tidy(label)) and label not in kept]
+    if blank:
+        total = sum(counts.pop(label) for label in blank)
+        logger.warning("%s: labels such as %s are taken as unlabelled (%d)", source, quoted_list(blank), total)
+
+    names = {label: split_list(label) if lists else [tidy(label)] for label in counts}
+    uses = Counter[str]()
+    for label, count in counts.items():
+        for name in names[label]:
+            if fault := _fault(name):
+                raise refuse(label, fault)
+            uses[name] += count
+    spelling = _commonest_spellings(uses, source)
+    return dict.fromkeys(["", *blank], "") | {label: joined(map(spelling.__getitem__, names[label])) for label in names}
+
+
+def list_beside_its_names(classes: Iterable[str]) -> tuple[str, str] | None:
+    """A class such as `tar, tombak` that lists another class, with that other one, if there is any."""
+    known = {spelling_key(label): label for label in classes}
+    for label in known.values():
+        names = split_list(label)
+        if len(names) > 1 and (alone := [known[key] for key in map(spelling_key, names) if key in known]):
+            return label, alone[0]
+    return None
+
+
+def _fault(name: str) -> str:
+    if len(name) > MAX_LABEL_LENGTH:
+        return f"the label is longer than {MAX_LABEL_LENGTH} characters, which is the limit"
+    if name in _SPREADSHEET_ERRORS:
+        return f"the label {name} is a spreadsheet's error; type the label, or empty the cell"
+    if _DATE.fullmatch(name):
+        return (
+            f"the spreadsheet turned the label into the date {name[:10]}; format the column as text and type it again"
+        )
+    if "?" in name or "\N{REPLACEMENT CHARACTER}" in name:
+        return (
+            f"the label '{name}' has a question mark. Saving as ANSI or plain CSV does that to other scripts; save the "
+            'original as "CSV UTF-8". If the mark stands for doubt, remove it or empty the cell'
+        )
+    return ""
+
+
+def _commonest_spellings(uses: Counter[str], source: str) -> dict[str, str]:
+    """Each name, and the spelling of it that is used most; on a tie, the one that comes first."""
+    best: dict[str, str] = {}
+    spelling = {name: best.setdefault(spelling_key(name), name) for name, _ in uses.most_common()}
+    if merged := [f"'{name}' as '{other}'" for name, other in spelling.items() if name != other]:
+        logger.warning("%s: spellings of one class are merged (%d): %s", source, len(merged), ", ".join(merged[:12]))
+    return spelling
