@@ -53,7 +53,7 @@ def finished_run(folder, truth, labels, *, view=None, sounds=None, spans=(), che
     recordings = recordings.assign(**columns)
     workspace = Workspace("made up", folder / "data", folder / "models", folder / "out", folder / "corrections.csv")
     corrections = with_columns(pd.DataFrame({"file": checked}), CORRECTIONS)
-    spans = with_columns(pd.DataFrame(spans, columns=list(SPANS)), SPANS)
+    spans = with_columns(pd.DataFrame(spans, columns=["file", "start_s", "end_s", "label"]), SPANS)
     catalog = Catalog(
         with_columns(recordings, RECORDINGS), annotations_of(recordings, spans), corrections, empty_table(SKIPPED)
     )
