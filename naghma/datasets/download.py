@@ -84,6 +84,9 @@ def obtain(files: Sequence[RecordFile], request: Request, *, unpacked_share: flo
         for file in missing:
             if file not in sizes:
                 raise DownloadError(f"Zenodo record {record} no longer offers {file.key} with md5 {file.md5}")
+            # zenodo-get unquotes a file's link, so these would be taken for parts of the address.
+            if re.search(r"[#?]|%[0-9A-Fa-f]{2}", file.key):
+                raise DownloadError(f"{file.key} has a name that zenodo-get cannot fetch; {_advice(record, request)}")
         total = sum(sizes[file] for file in missing)
         logger.info("Downloading %s from Zenodo record %d into %s", decimal(total), record, store_folder())
         require_room(round(total * (1 + unpacked_share)))
@@ -121,7 +124,9 @@ def _stored(file: RecordFile) -> Path:
 def _at_hand(file: RecordFile, request: Request) -> Path | None:
     if _stored(file).exists():
         return _stored(file)
-    for path in (request.by_hand / str(file.record) / file.key, request.by_hand / file.name):
+    # A browser saves a key that holds a slash under its last part, or with another sign for the slash.
+    names = (file.key, file.name, *(file.key.replace("/", sign) for sign in ("_", "-", "%2F")))
+    for path in (folder / name for folder in (request.by_hand / str(file.record), request.by_hand) for name in names):
         if path.is_file():
             if _md5(path) != file.md5:
                 raise DownloadError(f"{path} is incomplete or another file: its md5 is not {file.md5}; replace it")

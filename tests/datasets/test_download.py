@@ -1,5 +1,6 @@
 import hashlib
 import logging
+import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -120,3 +121,18 @@ def test_fsd50k_fetches_only_the_parts_that_hold_its_clips(records, zenodo, read
     listing = read("fsd50k", classes=["Accordion"], parts=["train", "dev"]).listing
     assert [Path(path).read_text() for path in listing.path] == [f"Accordion/clip{take}" for take in range(3)]
     assert zenodo.downloads == ["FSD50K.dev_audio.zip", "FSD50K.dev_audio.z01"]
+
+
+@pytest.mark.parametrize("name", [FILE.name, KEY.replace("/", "_")])
+def test_a_key_with_a_slash_is_found_as_a_browser_saves_it(name, get, zenodo, tmp_path):
+    write_files(tmp_path / "data/downloads/5", {name: CONTENT})
+    assert get() == tmp_path / "data/downloads/5" / name
+    assert not zenodo.requests
+
+
+@pytest.mark.parametrize("key", ["C#.zip", "why?.zip", "a%20b.zip"])
+def test_a_key_that_zenodo_get_would_misread_is_refused_by_name(key, zenodo, ask):
+    zenodo.records[5] = {key: CONTENT}
+    with pytest.raises(DownloadError, match=f"^{re.escape(key)} has a name that zenodo-get cannot fetch; .* by hand"):
+        obtain([RecordFile(5, key, FILE.md5)], ask(), unpacked_share=1)
+    assert not zenodo.downloads
