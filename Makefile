@@ -3,7 +3,7 @@ PYTHON ?= python3
 # Activated, since DVC's stages run whichever `python` is on the path.
 IN_VENV = . .venv/bin/activate &&
 
-.PHONY: repro test lint install mlflow parameters lock
+.PHONY: repro test lint install experiments mlflow parameters lock
 
 repro: install
 	$(IN_VENV) dvc repro
@@ -17,9 +17,15 @@ lint: install
 	$(IN_VENV) mypy
 	$(IN_VENV) lint-imports
 
+# One column for each study's accuracy, and one for each parameter that differs. `make experiments ARGS=--all-commits`.
+PARAMETERS = run$$|preset|seed|(studies|fetch|catalog|features|train_encoder|propagate|train_ssa|audit|evaluate|report)\.
+experiments: install
+	@$(IN_VENV) dvc exp show --only-changed --keep '\S+ accuracy$$' --drop '(?!Experiment|State|$(PARAMETERS))' $(ARGS)
+
 # The variables keep the server from calling out, and from starting workers that nothing here uses.
 mlflow: install
 	mkdir -p mlflow
+	@$(IN_VENV) MLFLOW_TRACKING_URI= python -m naghma.steps.track http://127.0.0.1:5000
 	$(IN_VENV) MLFLOW_DISABLE_TELEMETRY=true MLFLOW_MODEL_CATALOG_URI= MLFLOW_SERVER_ENABLE_JOB_EXECUTION=false \
 		mlflow ui --backend-store-uri sqlite:///mlflow/mlflow.db --workers 1
 

@@ -9,7 +9,8 @@ stages:
     always_changed: true
     params: [run, preset]
     outs:
-      - data/plan
+      # Kept while it runs, for the fingerprint of an archive that is not on this machine.
+      - data/plan: {persist: true}
 
   fetch:
     foreach: ${run}
@@ -19,7 +20,7 @@ stages:
       deps: [
         "data/plan/${item}/fetch.json", "data/plan/${item}/inputs.json",
         stages/fetch.py, naghma/steps/fetch.py, naghma/datasets, naghma/catalog,
-        stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py,
+        stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py, naghma/steps/timings.py,
         naghma/settings, naghma/errors.py, naghma/progress.py, naghma/store.py,
       ]
       outs:
@@ -34,7 +35,7 @@ stages:
         "data/plan/${item}/catalog.json", "data/plan/${item}/inputs.json", "data/plan/${item}/corrections.csv",
         "data/${item}/fetch",
         stages/catalog.py, naghma/steps/catalog.py, naghma/catalog,
-        stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py,
+        stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py, naghma/steps/timings.py,
         naghma/settings, naghma/errors.py, naghma/progress.py, naghma/store.py,
       ]
       outs:
@@ -55,7 +56,7 @@ stages:
         "data/plan/${item}/features.json", "data/${item}/contents",
         stages/features.py, naghma/steps/features.py, naghma/features, naghma/catalog/records.py,
         naghma/catalog/scan.py, naghma/hardware.py,
-        stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py,
+        stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py, naghma/steps/timings.py,
         naghma/settings, naghma/errors.py, naghma/progress.py, naghma/store.py,
       ]
       outs:
@@ -71,7 +72,7 @@ stages:
         stages/train_encoder.py, naghma/steps/training.py, naghma/steps/features.py, naghma/training, naghma/models,
         naghma/classify, naghma/features, naghma/auditing, naghma/labelling,
         naghma/catalog/records.py, naghma/catalog/scan.py, naghma/catalog/splits.py, naghma/hardware.py,
-        stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py,
+        stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py, naghma/steps/timings.py,
         naghma/settings, naghma/errors.py, naghma/progress.py, naghma/store.py,
       ]
       outs:
@@ -81,13 +82,13 @@ stages:
     foreach: ${run}
     do:
       cmd: python -m stages.propagate ${item}
-      params: [seed, propagate]
+      params: [seed, preset, propagate]
       deps: [
         "data/plan/${item}/propagate.json", "data/${item}/catalog", "data/${item}/features", "models/${item}/encoder",
         stages/propagate.py, naghma/steps/training.py, naghma/steps/features.py, naghma/training, naghma/models,
         naghma/classify, naghma/features, naghma/auditing, naghma/labelling,
         naghma/catalog/records.py, naghma/catalog/scan.py, naghma/catalog/splits.py, naghma/hardware.py,
-        stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py,
+        stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py, naghma/steps/timings.py,
         naghma/settings, naghma/errors.py, naghma/progress.py, naghma/store.py,
       ]
       outs:
@@ -105,7 +106,7 @@ stages:
         stages/train_ssa.py, naghma/steps/training.py, naghma/steps/features.py, naghma/training, naghma/models,
         naghma/classify, naghma/features, naghma/auditing, naghma/labelling,
         naghma/catalog/records.py, naghma/catalog/scan.py, naghma/catalog/splits.py, naghma/hardware.py,
-        stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py,
+        stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py, naghma/steps/timings.py,
         naghma/settings, naghma/errors.py, naghma/progress.py, naghma/store.py,
       ]
       outs:
@@ -121,7 +122,7 @@ stages:
         "data/plan/${item}/audit.json", "data/${item}/catalog", "data/${item}/features", "data/${item}/propagate",
         stages/audit.py, naghma/steps/audit.py, naghma/auditing, naghma/labelling, naghma/catalog/records.py, naghma/catalog/splits.py,
         naghma/features/pitch.py, naghma/features/stored.py,
-        stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py,
+        stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py, naghma/steps/timings.py,
         naghma/settings, naghma/errors.py, naghma/progress.py, naghma/store.py,
       ]
       outs:
@@ -135,33 +136,45 @@ stages:
       deps: [
         "data/plan/${item}/evaluate.json", "data/${item}/catalog", "data/${item}/truth", "data/${item}/propagate",
         "data/${item}/train_ssa",
-        stages/evaluate.py, naghma/steps/evaluate.py, naghma/reporting, naghma/labelling/result.py,
+        stages/evaluate.py, naghma/steps/evaluate.py, naghma/history/record.py, naghma/reporting,
+        naghma/catalog/cells.py, naghma/catalog/holdout.py, naghma/catalog/splits.py,
+        naghma/labelling/result.py,
         naghma/catalog/records.py, naghma/classify/scores.py,
-        stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py,
+        stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py, naghma/steps/timings.py,
         naghma/settings, naghma/errors.py, naghma/progress.py, naghma/store.py,
       ]
       outs:
         - data/${item}/evaluate
+        - reports/${item}/record: {cache: false}
+        - reports/${item}/intervals.csv: {cache: false}
       metrics:
+        - reports/${item}/summary.json: {cache: false}
         - reports/${item}/metrics.json: {cache: false}
       plots:
         - reports/${item}/plots/methods.csv: {cache: false, template: stages/plots/methods.json}
         - reports/${item}/plots/confusion.csv: {cache: false, template: stages/plots/confusion.json}
         - reports/${item}/plots/map.csv: {cache: false, template: stages/plots/map.json}
         - reports/${item}/plots/lengths.csv: {cache: false, template: stages/plots/lengths.json}
+        - reports/${item}/plots/label_curve.csv: {cache: false, template: stages/plots/label_curve.json}
         - reports/${item}/plots/training.csv: {cache: false, template: stages/plots/training.json}
 
   report:
     foreach: ${run}
     do:
       cmd: python -m stages.report ${item}
-      params: [report]
+      # Every key, so that it runs after any change, and refuses if a stage that reads the key was skipped.
+      params: [
+        seed, preset, "studies.${item}", fetch, catalog, features, train_encoder, propagate, train_ssa, audit, evaluate,
+        report,
+      ]
       deps: [
         "data/plan/${item}/report.json", "data/${item}/fetch", "data/${item}/catalog", "data/${item}/features",
         "data/${item}/propagate", "data/${item}/audit", "data/${item}/evaluate", "models/${item}/model",
-        stages/report.py, naghma/steps/report.py, naghma/reporting, naghma/auditing, naghma/labelling, naghma/catalog,
+        stages/report.py, naghma/steps/report.py, naghma/steps/plan.py, naghma/steps/track.py, naghma/history/git.py,
+        naghma/history/record.py,
+        naghma/reporting, naghma/auditing, naghma/labelling, naghma/catalog,
         naghma/classify/scores.py,
-        stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py,
+        stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py, naghma/steps/timings.py,
         naghma/settings, naghma/errors.py, naghma/progress.py, naghma/store.py,
       ]
       outs:
@@ -174,3 +187,4 @@ stages:
         - reports/${item}/copies.csv
         # Uncached, which turns off DVC's run cache for this stage, so that a repeated experiment is logged too.
         - reports/${item}/.naghma.json: {cache: false}
+        - reports/${item}/run.json: {cache: false}

@@ -125,6 +125,27 @@ def export(out: Results, format: Annotated[str, typer.Option(help="audacity, rav
     typer.echo(f"Written to {folder}.")
 
 
+Version = Annotated[str, typer.Argument(help="An output folder, a Git revision, a DVC experiment, or `workspace`.")]
+StudyName = Annotated[str | None, typer.Option(help="One study. By default, each that both hold.")]
+
+
+@app.command()
+def compare(a: Version, b: Version, study: StudyName = None) -> None:
+    """Tell whether the difference in accuracy between two runs is real."""
+    _say_each(naghma.compare(a, b, study=study), a, b)
+
+
+@app.command()
+def diff(a: Version, b: Version, study: StudyName = None) -> None:
+    """List what changed in the dataset between two runs, by whom, and why."""
+    _say_each(naghma.diff(a, b, study=study), a, b)
+
+
+def _say_each(results: dict[str, Any], a: str, b: str) -> None:
+    parts = ([f"{name}: A is {a}, B is {b}", *result.lines()] for name, result in results.items())
+    typer.echo("\n\n".join("\n".join(lines) for lines in parts))
+
+
 def _say(summary: Any, last: str) -> None:
     typer.echo("\n".join([*summary.lines(), last]))
 

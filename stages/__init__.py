@@ -2,9 +2,15 @@
 
 import argparse
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
+
+# Before the imports below, which are part of a stage's duration.
+_STARTED = time.monotonic()
+PLAN = Path("data/plan")
 
 try:
     from naghma import progress
@@ -13,6 +19,7 @@ try:
     from naghma.settings.project import READS, Project
     from naghma.settings.sections import Settings
     from naghma.settings.studies import Study
+    from naghma.steps import timings
     from naghma.steps.workspace import Workspace, project_root
 except ModuleNotFoundError as missing:
     # DVC runs whichever `python` is on the path, even when it was itself started from .venv.
@@ -51,4 +58,6 @@ def stage(name: str) -> Iterator[Job]:
         settings = anchored(project.settings(study), project_root())
         # Settings that DVC does not watch for this stage stay at their defaults, so that none leaks into a saved model.
         read = {section: getattr(settings, section) for section in READS[name]}
-        yield Job(Workspace.of_study(study), project.study(study), Settings.model_construct(**read))
+        workspace = Workspace.of_study(study)
+        yield Job(workspace, project.study(study), Settings.model_construct(**read))
+        timings.note(workspace, name, time.monotonic() - _STARTED)

@@ -1,5 +1,6 @@
 """Splits that never part a group, and that share each class out as evenly as its groups allow."""
 
+import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
@@ -11,30 +12,25 @@ from naghma.store import value_key
 def group_folds(labels: np.ndarray, groups: np.ndarray, n_folds: int, rng: np.random.Generator) -> np.ndarray:
     """Each row's fold, from 0 to `n_folds` - 1, or -1 where its label is -1. All three are (rows,) integers.
 
-    A class with fewer groups than folds is absent from some folds, and with very few groups a fold may be empty.
+    A class with fewer groups than folds is absent from some folds. Some folds are empty if there are fewer groups than
+    folds, or if no class has a row for each.
     """
-    labels, groups = np.asarray(labels), np.asarray(groups)
+    known = np.flatnonzero(np.asarray(labels) >= 0)
     folds = np.full(len(labels), -1)
-    known = labels >= 0
-    if not known.any():
+    labels, groups = np.asarray(labels)[known], np.asarray(groups)[known]
+    count = min(n_folds, len(np.unique(groups)), np.bincount(labels).max(initial=0))
+    if count < 2:
+        # With one row a class there is nothing to stratify.
+        folds[known] = np.unique(groups, return_inverse=True)[1] % n_folds
         return folds
-    _, label_of, totals = np.unique(labels[known], return_inverse=True, return_counts=True)
-    _, group_of, sizes = np.unique(groups[known], return_inverse=True, return_counts=True)
-    pairs, counts = np.unique(group_of * len(totals) + label_of, return_counts=True)
-    pair_group, pair_label = np.divmod(pairs, len(totals))
-    shares = counts / totals[pair_label]
-    bounds = np.searchsorted(pair_group, np.arange(len(sizes) + 1))
+    # Imported here, since the catalogue is built without it.
+    from sklearn.model_selection import StratifiedGroupKFold
 
-    # The groups that hold most of some class choose first. Each takes the fold that has least of its classes.
-    order = np.lexsort((rng.random(len(sizes)), -np.maximum.reduceat(shares, bounds[:-1])))
-    held, filled = np.zeros((n_folds, len(totals))), np.zeros(n_folds, int)
-    fold_of = np.empty(len(sizes), int)
-    for group in order:
-        own = slice(bounds[group], bounds[group + 1])
-        fold = fold_of[group] = np.lexsort((filled, held[:, pair_label[own]] @ shares[own]))[0]
-        held[fold, pair_label[own]] += shares[own]
-        filled[fold] += sizes[group]
-    folds[known] = fold_of[group_of]
+    splitter = StratifiedGroupKFold(count, shuffle=True, random_state=rng.integers(2**32))
+    # It warns of classes with fewer rows than folds, which are normal here.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        for fold, (_, rows) in enumerate(splitter.split(labels, labels, groups)):
+            folds[known[rows]] = fold
     return folds
 
 

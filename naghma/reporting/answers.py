@@ -52,7 +52,8 @@ def out_of_fold(catalogue: pd.DataFrame, labelling: Labelling) -> pd.DataFrame:
     """One row a training recording that was also scored without its group's labels."""
     predicted = _best(labelling.out_of_fold, labelling.classes)
     table = labelling.recordings[["file"]].assign(part="out_of_fold", predicted=predicted)[predicted != ""]
-    return table.merge(catalogue.loc[catalogue["split"] == "train", ["file", "label", "original_label"]], on="file")
+    trained = catalogue.loc[catalogue["split"] == "train", ["file", "group", "label", "original_label"]]
+    return table.merge(trained, on="file")
 
 
 def indicators(labels: pd.Series, classes: list[str]) -> np.ndarray:

@@ -9,24 +9,13 @@ import pandas as pd
 
 from naghma.catalog.records import Catalog, load_table, save_tables
 from naghma.labelling.result import RESULT, Labelling
-from naghma.reporting import answers, metrics
+from naghma.reporting import answers, headline, metrics
 from naghma.reporting.metrics import MEASURES
 from naghma.reporting.projection import project
 from naghma.settings.reporting import Evaluate
 from naghma.store import write_json
 
-_TABLES = ("methods", "classes", "sources", "confusion", "lengths", "map")
-
-_HEADLINE = {
-    **{measure: f"all.{RESULT}.recording.{measure}" for measure in MEASURES},
-    **{f"chunk.{measure}": f"all.{RESULT}.chunk.{measure}" for measure in ("accuracy", "f1")},
-    **{method: f"all.{method}.recording.accuracy" for method in ("supervised", "probe")},
-    **{part: f"{part}.{RESULT}.recording.accuracy" for part in ("held_out", "hidden")},
-    "original": f"all.{RESULT}.recording.accuracy.original",
-    **{name: name for name in ("sure.share", "sure.accuracy", "calibration_error", "estimate")},
-    **{name: f"multi_label.{name}" for name in ("micro_f1", "macro_f1")},
-    **{method: f"windows.{method}" for method in ("ssa", "averaging")},
-}
+_TABLES = ("methods", "classes", "sources", "confusion", "lengths", "map", "intervals", "label_curve")
 
 
 @dataclass(frozen=True)
@@ -45,12 +34,16 @@ class Evaluation:
     """The saved model: `scored` (`truth` or `out_of_fold`), `method`, `length_s`, `count` of windows, `accuracy`."""
     map: pd.DataFrame
     """What `project` returns."""
+    intervals: pd.DataFrame
+    """`headline.COLUMNS`: the figures that runs are compared by, with their 95% intervals and sample sizes."""
+    label_curve: pd.DataFrame
+    """`per_class` labels, `accuracy`, and the rest of `headline.COLUMNS`. Empty unless `label_counts` is set."""
     figures: dict[str, float]
     """Each figure that could be measured, by a dotted key. A study's published figures name these keys."""
 
     def headline(self) -> dict[str, float]:
         """The few figures that runs are compared by, under short names."""
-        return {name: self.figures[key] for name, key in _HEADLINE.items() if key in self.figures}
+        return dict(zip(self.intervals["metric"].tolist(), self.intervals["value"].tolist(), strict=True))
 
     def save(self, folder: Path) -> None:
         """Write into `folder`, which exists."""
@@ -70,11 +63,21 @@ def measure(
     windows: pd.DataFrame,
     lengths: pd.DataFrame,
     settings: Evaluate,
+    *,
+    draws: pd.DataFrame,
+    curve: pd.DataFrame,
 ) -> Evaluation:
-    """Score `labelling`, and the saved model's `windows`, against `truth`. `lengths` is the model's own estimate."""
+    """Score `labelling`, and the saved model's `windows`, against `truth`. `lengths` is the model's own estimate.
+
+    `draws` and `curve` are what `further_draws` and `label_curve` return, and may be empty.
+    """
     # The same predictions always get the same scores and map, whatever seed made them.
     rng = np.random.default_rng(0)
-    truth = answers.unseen(truth, labelling)
+    groups = catalog.recordings.set_index("file")["group"]
+    truth, draws, curve = (
+        table.assign(group=table["file"].map(groups).fillna(table["file"]))
+        for table in (answers.unseen(truth, labelling), draws, curve)
+    )
     recordings = {method: answers.by_recording(truth, labelling, method) for method in labelling.scores}
     chunks = {method: answers.by_chunk(truth, catalog.spans, labelling, method) for method in labelling.chunk_scores}
     heard = answers.by_window(truth, catalog.spans, windows, labelling.classes)
@@ -91,9 +94,21 @@ def measure(
     figures |= _accuracies(f"all.{RESULT}.recording.accuracy", result)
     figures |= _accuracies("out_of_fold.accuracy", folds)
     figures |= _window_figures(heard)
-    figures |= _confidence_figures(result, labelling, settings.calibration_bins)
-    figures |= _multi_label_figures(truth, labelling, rng)
+    judged = result.merge(labelling.recordings[["file", "confidence", "status"]], on="file", how="left")
+    figures["unsure.accuracy"] = (judged["predicted"] == judged["label"])[judged["status"] == "unsure"].mean()
+    several, threshold = _multi_label(truth, labelling, rng)
+    rows = [
+        *_accuracy_rows(recordings, chunks[RESULT]),
+        *_draw_rows(result, draws),
+        *(trust := headline.confidence(judged, bins=settings.calibration_bins) + _estimate_rows(labelling, folds)),
+        *several,
+        *_window_rows(heard),
+    ]
+    figures |= {row[0]: row[1] for row in trust} | {f"multi_label.{row[0]}": row[1] for row in several}
+    figures["multi_label.threshold"] = threshold
     return Evaluation(
+        intervals=pd.DataFrame(rows, columns=headline.COLUMNS).round(4),
+        label_curve=_label_curve(curve),
         methods=methods,
         classes=metrics.by_class(shown["label"], shown["predicted"]),
         confusion=shown.groupby(["label", "predicted"]).size().reset_index(name="count"),
@@ -156,29 +171,58 @@ def _window_figures(heard: pd.DataFrame) -> dict[str, float]:
     return figures
 
 
-def _confidence_figures(result: pd.DataFrame, labelling: Labelling, bins: int) -> dict[str, float]:
-    table = result.merge(labelling.recordings[["file", "confidence", "status"]], on="file", how="left")
-    right, sure, answered = table["predicted"] == table["label"], table["status"] == "sure", table["predicted"] != ""
-    return {
-        "sure.share": sure.mean(),
-        "sure.accuracy": right[sure].mean(),
-        "unsure.accuracy": right[table["status"] == "unsure"].mean(),
-        "calibration_error": metrics.calibration_error(table["confidence"][answered], right[answered], bins=bins),
-        "estimate": labelling.estimate.get("accuracy", np.nan),
-    }
+def _accuracy_rows(recordings: dict[str, pd.DataFrame], chunks: pd.DataFrame) -> list[headline.Row]:
+    result = recordings[RESULT]
+    baselines = {method: recordings[method] for method in ("supervised", "probe") if method in recordings}
+    parts = {part: result[result["part"] == part] for part in ("held_out", "hidden")}
+    return [
+        *headline.measures("", result),
+        *(row for row in headline.measures("chunk.", chunks) if row[0] in ("chunk.accuracy", "chunk.f1")),
+        *(row for name, table in (baselines | parts).items() for row in headline.accuracy(name, table)),
+        *headline.accuracy("original", result[result["original_label"] != ""], "original_label"),
+    ]
 
 
-def _multi_label_figures(truth: pd.DataFrame, labelling: Labelling, rng: np.random.Generator) -> dict[str, float]:
+def _draw_rows(result: pd.DataFrame, draws: pd.DataFrame) -> list[headline.Row]:
+    if draws.empty:
+        return []
+    rows = headline.measures("draws.", pd.concat([result.assign(draw=1), draws], ignore_index=True))
+    return [row for row in rows if row[0] in ("draws.accuracy", "draws.f1")]
+
+
+def _estimate_rows(labelling: Labelling, folds: pd.DataFrame) -> list[headline.Row]:
+    if not (estimate := labelling.estimate):
+        return []
+    return [
+        ("estimate", estimate["accuracy"], estimate["low"], estimate["high"], len(folds), folds["group"].nunique(), 1)
+    ]
+
+
+def _window_rows(heard: pd.DataFrame) -> list[headline.Row]:
+    shared = heard[heard.groupby("length_s")["method"].transform("nunique") == heard["method"].nunique()]
+    return [row for name in ("ssa", "averaging") for row in headline.by_length(name, shared[shared["method"] == name])]
+
+
+def _label_curve(curve: pd.DataFrame) -> pd.DataFrame:
+    rows = [row for count, table in curve.groupby("per_class") for row in headline.accuracy(str(count), table)]
+    return pd.DataFrame(rows, columns=["per_class", "accuracy", *headline.COLUMNS[2:]]).astype({"per_class": int})
+
+
+def _multi_label(
+    truth: pd.DataFrame, labelling: Labelling, rng: np.random.Generator
+) -> tuple[list[headline.Row], float]:
+    """`micro_f1` and `macro_f1` where the truth lists several labels, and the threshold that they were taken at."""
     classes, recordings = labelling.classes, labelling.recordings
     several = [label for label in truth["label"].unique() if len(answers.listed(label, classes)) > 1]
     truth = truth[truth["part"].isin(truth.loc[truth["label"].isin(several), "part"])]
     if truth.empty:
-        return {}
+        return [], np.nan
     training = (recordings["status"] == "given").to_numpy() & labelling.out_of_fold.any(axis=1)
     known = answers.indicators(recordings["label"][training], classes)[:, : len(classes)]
     threshold = metrics.choose_threshold(labelling.out_of_fold[training], known, rng)
     actual = answers.indicators(truth["label"], classes)
     scores = pd.DataFrame(labelling.scores[RESULT], index=recordings["file"])
     scores = scores.reindex(index=truth["file"], columns=range(actual.shape[1]), fill_value=0)
-    micro, macro = metrics.multi_label_f1(actual, metrics.present(scores.to_numpy(), threshold))
-    return {"multi_label.micro_f1": micro, "multi_label.macro_f1": macro, "multi_label.threshold": threshold}
+    found = metrics.present(scores.to_numpy(), threshold)
+    names = ["micro_f1", "macro_f1"]
+    return headline.measured(names, truth, lambda keep: metrics.multi_label_f1(actual[keep], found[keep])), threshold

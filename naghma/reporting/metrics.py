@@ -4,10 +4,13 @@
 A measure of no items is NaN.
 """
 
+import warnings
+
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.stats import binomtest
+from sklearn.metrics import f1_score, precision_recall_fscore_support
 
 MEASURES = ("accuracy", "precision", "recall", "f1")
 
@@ -16,26 +19,26 @@ _THRESHOLDS = np.linspace(0.02, 1, 50)
 
 def by_class(truth: ArrayLike, predicted: ArrayLike) -> pd.DataFrame:
     """`label`, `count`, `precision`, `recall` and `f1` of each class in `truth`; 0 for one never predicted."""
-    pairs = pd.DataFrame({"truth": np.asarray(truth), "predicted": np.asarray(predicted)}, dtype=str)
-    count = pairs["truth"].value_counts().sort_index()
-    claimed = pairs["predicted"].value_counts().reindex(count.index, fill_value=0)
-    right = (pairs["truth"] == pairs["predicted"]).groupby(pairs["truth"]).sum()
-    columns = {
-        "count": count,
-        "precision": right / claimed.clip(lower=1),
-        "recall": right / count,
-        "f1": 2 * right / (count + claimed),
-    }
-    return pd.DataFrame(columns).rename_axis("label").reset_index()
+    truth, predicted = np.asarray(truth), np.asarray(predicted)
+    labels = np.unique(truth)
+    scores = _class_scores(truth, predicted, labels) if len(labels) else ([],) * 4
+    table = pd.DataFrame(dict(zip(["precision", "recall", "f1", "count"], scores, strict=True)), dtype=float)
+    return table.assign(label=labels).astype({"label": str, "count": int})[["label", "count", *MEASURES[1:]]]
 
 
 def overall(truth: ArrayLike, predicted: ArrayLike) -> dict[str, float]:
     """`MEASURES`: accuracy, and the plain means of the others over the classes in `truth`."""
-    classes = by_class(truth, predicted)
-    if classes.empty:
+    truth, predicted = np.asarray(truth), np.asarray(predicted)
+    if not len(truth):
         return dict.fromkeys(MEASURES, np.nan)
-    means = {name: float(classes[name].mean()) for name in MEASURES[1:]}
-    return {"accuracy": float(np.average(classes["recall"], weights=classes["count"])), **means}
+    means = np.mean(_class_scores(truth, predicted, np.unique(truth))[:3], axis=1)
+    return dict(zip(MEASURES, [float(np.mean(truth == predicted)), *means.tolist()], strict=True))
+
+
+def _class_scores(truth: np.ndarray, predicted: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, ...]:
+    # scikit-learn warns that labels may be a regression target if most are distinct, as in a small test set.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        return precision_recall_fscore_support(truth, predicted, labels=labels, zero_division=0)
 
 
 def calibration_error(confidence: ArrayLike, right: ArrayLike, *, bins: int) -> float:
@@ -65,8 +68,10 @@ def multi_label_f1(truth: np.ndarray, predicted: np.ndarray) -> tuple[float, flo
     known = truth.any(axis=0)
     if not known.any():
         return np.nan, np.nan
-    right, sizes = (truth & predicted).sum(axis=0), truth.sum(axis=0) + predicted.sum(axis=0)
-    return float(2 * right.sum() / sizes.sum()), float(np.mean(2 * right[known] / sizes[known]))
+    micro = f1_score(truth.ravel(), predicted.ravel())
+    # An empty column is added, since scikit-learn would take a single one for a binary problem.
+    truth, predicted = (np.pad(table, ((0, 0), (0, 1))) for table in (truth, predicted))
+    return float(micro), float(f1_score(truth, predicted, labels=np.flatnonzero(known), average="macro"))
 
 
 def choose_threshold(scores: np.ndarray, truth: np.ndarray, rng: np.random.Generator) -> float:
@@ -79,6 +84,6 @@ def choose_threshold(scores: np.ndarray, truth: np.ndarray, rng: np.random.Gener
         return 1.0
     other = rng.permutation(len(scores))
     scores, truth = np.vstack([scores, (scores + scores[other]) / 2]), np.vstack([truth, truth | truth[other]])
-    f1 = np.array([multi_label_f1(truth, present(scores, threshold))[0] for threshold in _THRESHOLDS])
+    f1 = np.array([f1_score(truth.ravel(), present(scores, threshold).ravel()) for threshold in _THRESHOLDS])
     tied = _THRESHOLDS[f1 == f1.max()]
     return float(tied[len(tied) // 2])

@@ -22,6 +22,7 @@ def plot_tables(labelling: Labelling, evaluation: Evaluation) -> dict[str, pd.Da
         "confusion": confusion.sort_values("count", ascending=False, kind="stable").head(_CONFUSION_CELLS).sort_index(),
         "map": evaluation.map[["x", "y", "label", "status"]].round(3),
         "lengths": evaluation.lengths,
+        "label_curve": evaluation.label_curve,
         # DVC overwrites a column called `step` with row numbers.
         "training": _curves(labelling.history).rename(columns={"step": "training_step"}),
     }

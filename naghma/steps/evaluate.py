@@ -1,28 +1,59 @@
 """Score a run against the labels that it never saw."""
 
+import pandas as pd
+
+from naghma.catalog.holdout import LabelPool
 from naghma.catalog.records import Catalog, load_table
+from naghma.history.record import FOLDER, make_record
 from naghma.labelling.result import Labelling
-from naghma.reporting.evaluation import measure
+from naghma.reporting import answers
+from naghma.reporting.draws import joined
+from naghma.reporting.evaluation import Evaluation, measure
 from naghma.reporting.plots import plot_tables
+from naghma.reporting.tables import write_table
 from naghma.settings.reporting import Evaluate
 from naghma.steps.workspace import Workspace
 from naghma.store import atomic_folder, write_json, write_text
 
 
 def evaluate(workspace: Workspace, settings: Evaluate) -> None:
-    """Write `data/evaluate`, and for DVC `metrics.json` and the tables in `plots`."""
-    data = workspace.data
-    labelling = Labelling.load(data / "propagate")
-    evaluation = measure(
-        Catalog.load(data / "catalog"),
-        load_table(data / "truth", "truth"),
-        labelling,
-        load_table(data / "train_ssa", "windows"),
-        load_table(data / "train_ssa", "lengths"),
-        settings,
-    )
+    """Write `data/evaluate`, and into `out` what Git keeps: the metrics, the tables in `plots`, and the record."""
+    data, out = workspace.data, workspace.out
+    catalog, truth = Catalog.load(data / "catalog"), load_table(data / "truth", "truth")
+    labelling, pool = Labelling.load(data / "propagate"), LabelPool.load(data / "truth" / "pool")
+    draws, curve = joined(), joined()
+    windows, lengths = (load_table(data / "train_ssa", name) for name in ("windows", "lengths"))
+    evaluation = measure(catalog, truth, labelling, windows, lengths, settings, draws=draws, curve=curve)
     with atomic_folder(data / "evaluate") as folder:
         evaluation.save(folder)
-    write_json(workspace.out / "metrics.json", evaluation.headline())
+    with atomic_folder(out / FOLDER) as folder:
+        make_record(catalog, truth, pool.catalog.spans, _predictions(catalog, labelling, draws)).save(folder)
+    _write_metrics(evaluation, workspace)
     for name, table in plot_tables(labelling, evaluation).items():
-        write_text(workspace.out / "plots" / f"{name}.csv", table.to_csv(index=False, lineterminator="\n"))
+        write_text(out / "plots" / f"{name}.csv", table.to_csv(index=False, lineterminator="\n"))
+
+
+def _predictions(catalog: Catalog, labelling: Labelling, draws: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """By column of `Record.predictions`. A recording that could not be read has an empty one."""
+    recordings = catalog.recordings
+    labels = labelling.recordings.set_index("file")["label"]
+    own = recordings.loc[recordings["split"] != "train", ["file"]]
+    return {
+        "out_of_fold": answers.out_of_fold(recordings, labelling),
+        "draw_1": own.assign(predicted=own["file"].map(labels).fillna("")),
+        **{f"draw_{draw}": table for draw, table in draws.groupby("draw")},
+    }
+
+
+def _write_metrics(evaluation: Evaluation, workspace: Workspace) -> None:
+    figures, rows = evaluation.headline(), evaluation.intervals.set_index("metric").to_dict("index")
+    accuracies = [name for name in ("accuracy", "draws.accuracy") if name in rows]
+    figures |= {f"{name}.{part}": rows[name][part] for name in accuracies for part in ("low", "high", "recordings")}
+    write_json(workspace.out / "metrics.json", figures)
+    write_table(evaluation.intervals, workspace.out / "intervals.csv")
+    # One short cell, under a name that no other study has, which DVC shows without the path of its file.
+    cell = "not scored"
+    for name in [*(["estimate"] if "estimate" in rows else []), *accuracies][-1:]:
+        value, low, high = (100 * rows[name][part] for part in ("value", "low", "high"))
+        cell = f"{'~' * (name == 'estimate')}{value:.1f}% ({low:.0f}-{high:.0f})"
+    write_json(workspace.out / "summary.json", {f"{workspace.name} accuracy": cell})

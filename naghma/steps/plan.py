@@ -5,18 +5,23 @@ may not exist. This step runs every time, so it imports nothing heavy.
 """
 
 import hashlib
+import json
 import logging
 import os
+from collections.abc import Collection
 from pathlib import Path
 
 from naghma.catalog.scan import is_output
+from naghma.errors import SettingsError
 from naghma.settings.merging import own_models
 from naghma.settings.project import READS, Project
+from naghma.settings.studies import Study
 from naghma.steps.workspace import Workspace, project_root
 from naghma.store import atomic_folder, content_key, write_json
 
 logger = logging.getLogger(__name__)
 
+_INPUTS = "inputs.json"
 # Not an empty file, of which DVC would warn at every run.
 _NO_CORRECTIONS = b"file,old_label,new_label\n"
 
@@ -29,28 +34,58 @@ def plan(project: Project, folder: Path) -> None:
     """
     with atomic_folder(folder) as partial:
         for name in project.run:
-            _plan_study(project, name, partial / name)
+            for sentence in project.hidden(name):
+                logger.warning("%s", sentence)
+            own = partial / name
+            for stage, read in _stage_plans(project, name).items():
+                write_json(own / f"{stage}.json", read)
+            write_json(own / _INPUTS, _inputs(project.study(name), name, folder / name / _INPUTS))
+            corrections = Workspace.of_study(name).corrections
+            (own / "corrections.csv").write_bytes(corrections.read_bytes() if corrections.exists() else _NO_CORRECTIONS)
 
 
-def _plan_study(project: Project, name: str, folder: Path) -> None:
-    study, settings, root = project.study(name), project.settings(name), project_root()
-    for sentence in project.hidden(name):
-        logger.warning("%s", sentence)
+def refuse_skipped_stages(project: Project, name: str, folder: Path, *, ran: Collection[str]) -> None:
+    """Refuse to report a study if a stage's settings changed after `plan` wrote `folder`, and it is not among `ran`.
+
+    `--downstream` and `--single-item` skip stages, whose old results would otherwise be recorded under new settings.
+    """
+    for stage, read in _stage_plans(project, name).items():
+        planned = json.loads((folder / name / f"{stage}.json").read_bytes())
+        changed = [key for key in read if planned.get(key) != read[key]]
+        if changed and stage not in ran:
+            problem = f"{changed[0]} changed, but {stage}@{name} did not run"
+            raise SettingsError(f"{problem}; run this again without --downstream or --single-item")
+
+
+def _stage_plans(project: Project, name: str) -> dict[str, dict[str, object]]:
+    study, settings = project.study(name), project.settings(name)
     described: dict[str, dict[str, object]] = {
         "fetch": {"sources": [source.model_dump(mode="json") for source in study.all_sources]},
-        "features": {key: _fingerprint(path) for key, path in own_models(settings, root).items()},
+        "features": {key: _fingerprint(path) for key, path in own_models(settings, project_root()).items()},
         "report": {"study": study.model_dump(mode="json")},
     }
-    for stage, read in READS.items():
-        write_json(folder / f"{stage}.json", settings.model_dump(include=set(read)) | described.get(stage, {}))
-    inputs = {
-        f"{source.called}.{option}": _fingerprint(path)
-        for source in study.all_sources
-        for option, path in source.own_paths(root).items()
+    return {
+        stage: settings.model_dump(mode="json", include=set(read)) | described.get(stage, {})
+        for stage, read in READS.items()
     }
-    write_json(folder / "inputs.json", inputs)
-    corrections = Workspace.of_study(name).corrections
-    (folder / "corrections.csv").write_bytes(corrections.read_bytes() if corrections.exists() else _NO_CORRECTIONS)
+
+
+def _inputs(study: Study, name: str, earlier: Path) -> dict[str, str | None]:
+    """A fingerprint of each of the study's own folders and tables.
+
+    A required archive that is not on this machine keeps its `earlier` one, so that a clone can go on from the features
+    that it pulled.
+    """
+    before = json.loads(earlier.read_bytes()) if earlier.exists() else {}
+    inputs = {}
+    for source in study.all_sources:
+        paths = {f"{source.called}.{option}": path for option, path in source.own_paths(project_root()).items()}
+        own, archive = {key: _fingerprint(path) for key, path in paths.items()}, f"{source.called}.folder"
+        if not source.optional and archive in own and own[archive] is None and before.get(archive):
+            logger.warning("%s is not here, so %s uses its recordings as they were last listed", paths[archive], name)
+            own = {key: found or before.get(key) for key, found in own.items()}
+        inputs |= own
+    return inputs
 
 
 def _fingerprint(path: Path) -> str | None:

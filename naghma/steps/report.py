@@ -3,7 +3,6 @@
 import json
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 from naghma.auditing.result import Audit
 from naghma.catalog.records import Catalog, load_table
@@ -11,13 +10,11 @@ from naghma.labelling.result import Labelling
 from naghma.reporting import results
 from naghma.reporting.evaluation import Evaluation
 from naghma.reporting.page import Findings, render_page
-from naghma.reporting.plots import plot_charts
 from naghma.reporting.results import Summary
 from naghma.reporting.tables import write_table
-from naghma.reporting.tracking import log_run
 from naghma.settings.reporting import Report
 from naghma.settings.studies import Study
-from naghma.steps.workspace import Workspace, project_root
+from naghma.steps.workspace import Workspace
 from naghma.store import atomic_file, write_text
 
 
@@ -67,24 +64,3 @@ def report(
         page = render_page(findings, rows=settings.rows, audit_files=suspects)
         write_text(files.enter_context(atomic_file(into / "report.html")), page)
     return summary
-
-
-def track(workspace: Workspace, params: dict[str, Any]) -> str:
-    """Log a finished study to MLflow with its `params`, which may be nested. Returns the run's id."""
-    evaluation = Evaluation.load(workspace.data / "evaluate")
-    charts = plot_charts(Labelling.load(workspace.data / "propagate"), evaluation)
-    # Numbered, since a class's name need not be one that a file can have.
-    texts = {
-        f"figures/{kind}-{number}.svg": str(chart)
-        for kind, own in charts.items()
-        for number, chart in enumerate(own.values(), 1)
-    }
-    out = workspace.out
-    return log_run(
-        workspace.name,
-        root=project_root(),
-        params=params,
-        metrics=evaluation.headline(),
-        texts=texts,
-        files={"report": out / "report.html", "plots": out / "plots", "model": workspace.models / "model"},
-    )

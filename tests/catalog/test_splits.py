@@ -22,7 +22,6 @@ def test_each_class_is_shared_out_evenly(sizes, n_folds):
     folds = group_folds(labels, np.arange(len(labels)), n_folds, np.random.default_rng(0))
     for label in range(len(sizes)):
         assert np.ptp(np.bincount(folds[labels == label], minlength=n_folds)) <= 1
-    assert np.ptp(np.bincount(folds, minlength=n_folds)) <= 1
 
 
 def test_the_generator_decides_the_folds():

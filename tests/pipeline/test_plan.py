@@ -13,7 +13,7 @@ from naghma.errors import SettingsError
 from naghma.settings.merging import flattened, merged, nested
 from naghma.settings.project import Project, spelt
 from naghma.settings.sections import Settings
-from naghma.steps.plan import plan
+from naghma.steps.plan import plan, refuse_skipped_stages
 
 ROOT = Path(__file__).parents[2]
 PARAMS = {"run": ["mine"], "studies": {"mine": {"folder": "archive", "labels": "labels.csv"}}}
@@ -61,7 +61,8 @@ def test_a_study_wins_over_a_preset_and_that_over_a_section(changes, alpha):
         ({"propagate.alpha": 0.5}, {"propagate", "train_ssa", "report"}),
         ({"studies.mine.audit.queue": 1}, {"audit", "report"}),
         ({"studies.mine.protocol": "Whole concerts."}, {"report"}),
-        ({"seed": 1}, {"catalog", "train_encoder", "propagate", "train_ssa", "audit", "report"}),
+        ({"catalog.draw_seed": 1}, {"catalog", "report"}),
+        ({"seed": 1}, {"train_encoder", "propagate", "train_ssa", "audit", "report"}),
         ({"studies.other": {"folder": "elsewhere", "propagate": {"k": 3}}}, set()),
     ],
 )
@@ -134,6 +135,26 @@ def test_a_replaced_model_on_disk_is_noticed(key, named):
     before = planned({f"features.{key}": named})
     Path("encoder/weights").write_bytes(b"newer")
     assert differing(before, planned({f"features.{key}": named})) == {"features"}
+
+
+def test_an_archive_that_is_not_here_keeps_its_last_plan_unless_it_is_optional(caplog):
+    optional = {"studies.mine": {"folder": "", "labels": "", "sources": [{"name": "archive", "folder": "archive"}]}}
+    optional["studies.mine"]["sources"][0]["optional"] = True
+    before = planned()
+    Path("archive").rename("unmounted")
+    Path("labels.csv").unlink()
+    assert planned() == before
+    assert "is not here, so mine uses its recordings as they were last listed" in caplog.text
+    assert json.loads(planned(optional)["inputs.json"]) == {"archive.folder": None}
+
+
+def test_a_study_is_not_reported_under_settings_that_a_skipped_stage_never_saw():
+    planned()
+    refuse_skipped_stages(project(), "mine", Path("plan"), ran=())
+    changed = project({"preset": "published_graph"})
+    refuse_skipped_stages(changed, "mine", Path("plan"), ran={"propagate", "train_ssa", "report"})
+    with pytest.raises(SettingsError, match="propagate changed, but propagate@mine did not run"):
+        refuse_skipped_stages(changed, "mine", Path("plan"), ran={"report"})
 
 
 def test_what_no_stage_reads_is_not_noticed():

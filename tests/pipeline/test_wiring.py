@@ -16,7 +16,7 @@ from packaging.utils import canonicalize_name
 
 from naghma.settings import reference
 from naghma.settings.merging import flattened
-from naghma.settings.project import READS, Project
+from naghma.settings.project import READS, SECTIONS, Project
 from naghma.settings.sections import Settings
 
 ROOT = Path(__file__).parents[2]
@@ -70,8 +70,12 @@ def test_a_stage_lists_the_package_data_beside_its_code(stage, imports):
 @pytest.mark.parametrize("stage", READS)
 def test_a_stage_watches_its_section_and_its_plan(stage):
     assert stage in STAGES[stage]["params"]
-    assert set(STAGES[stage]["params"]) <= set(READS[stage])
+    assert set(STAGES[stage]["params"]) <= {*READS[stage], "preset", "studies.${item}"}
     assert f"data/plan/${{item}}/{stage}.json" in STAGES[stage]["deps"]
+
+
+def test_the_report_watches_every_key():
+    assert set(STAGES["report"]["params"]) == {*SECTIONS, "preset", "studies.${item}"}
 
 
 def test_only_evaluate_is_given_the_truth():

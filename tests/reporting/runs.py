@@ -7,6 +7,7 @@ import pandas as pd
 
 from naghma.auditing.result import Audit
 from naghma.catalog.corrections import CORRECTIONS
+from naghma.catalog.holdout import LabelPool
 from naghma.catalog.records import ANNOTATIONS, SKIPPED, Catalog, save_tables, with_columns
 from naghma.labelling.result import Labelling
 from naghma.settings.reporting import Evaluate, Report
@@ -56,6 +57,7 @@ class Run:
         for stage in ("propagate", "audit", "truth", "features", "train_ssa"):
             (workspace.data / stage).mkdir(parents=True, exist_ok=True)
         Catalog(**self.catalog).save(workspace.data / "catalog")
+        LabelPool(Catalog(**self.catalog), self.tables["truth"]).save(workspace.data / "truth" / "pool")
         Labelling(**self.labelling).save(workspace.data / "propagate")
         Audit(**self.audit).save(workspace.data / "audit")
         for stage, names in {
@@ -88,7 +90,15 @@ def small_run(rows=ROWS, classes=CLASSES):
     truth = run[run["part"].isin(["held_out", "hidden"])]
     return Run(
         catalog={
-            "recordings": run[["file"]].assign(source="radio", label=known, original_label=known, split=split),
+            "recordings": run[["file"]].assign(
+                source="radio",
+                key=run["file"],
+                group=run["file"],
+                tonic_hz=np.nan,
+                label=known,
+                original_label=known,
+                split=split,
+            ),
             "annotations": with_columns(pd.DataFrame(), ANNOTATIONS),
             "corrections": with_columns(pd.DataFrame(), CORRECTIONS),
             "skipped": with_columns(pd.DataFrame(), SKIPPED),

@@ -40,7 +40,13 @@ def test_metrics_are_those_counted_by_hand(tmp_path):
         "sure.accuracy": 1,
         "calibration_error": (3 * 0.05 + 0.55 + 0.35) / 5,
     }
-    assert json.loads((tmp_path / "out" / "metrics.json").read_bytes()) == pytest.approx(expected, abs=1e-4)
+    written = json.loads((tmp_path / "out" / "metrics.json").read_bytes())
+    assert written.pop("accuracy.low") < 4 / 6 < written.pop("accuracy.high")
+    assert written == pytest.approx(expected | {"accuracy.recordings": 6}, abs=1e-4)
+    intervals = pd.read_csv(tmp_path / "out" / "intervals.csv", index_col="metric")
+    assert set(intervals.index) == set(expected)
+    assert intervals.eval("low <= value <= high and low < high").all()
+    assert intervals.loc[["chunk.accuracy", "hidden", "sure.accuracy"], "recordings"].tolist() == [6, 4, 3]
     cells = [["ney", "ney", 2], ["tar", "ney", 1], ["tar", "tar", 2], ["zarb", "", 1]]
     assert evaluation.confusion.to_numpy().tolist() == cells
 

@@ -46,6 +46,7 @@ def test_the_tables_have_the_promised_columns_and_rows(tmp_path):
     workspace, summary = run.finish(tmp_path)
     headers = {path.stem: path.read_text().splitlines()[0] for path in workspace.out.glob("*.csv")}
     assert headers == {
+        "intervals": "metric,value,low,high,recordings,groups,draws",
         "labels": "file,label,confidence,status,duration_s",
         "scores": "file,ney,tar,zarb",
         "segments": "file,start_s,end_s,label,confidence",

@@ -1,0 +1,1 @@
+"""What each run leaves on record, and how two records differ."""
