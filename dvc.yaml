@@ -137,7 +137,7 @@ stages:
         "data/plan/${item}/evaluate.json", "data/${item}/catalog", "data/${item}/truth", "data/${item}/propagate",
         "data/${item}/train_ssa",
         stages/evaluate.py, naghma/steps/evaluate.py, naghma/history/record.py, naghma/reporting,
-        naghma/catalog/cells.py, naghma/catalog/holdout.py, naghma/catalog/splits.py,
+        naghma/catalog/annotations.py, naghma/catalog/cells.py, naghma/catalog/holdout.py, naghma/catalog/splits.py,
         naghma/labelling/result.py,
         naghma/catalog/records.py, naghma/classify/scores.py,
         stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py, naghma/steps/timings.py,
