@@ -19,6 +19,7 @@ _PLACEHOLDER = re.compile(
     r"|[\W_]*(?:nan|null|none|tbd|todo|unknown|un(?:labell?ed|sorted|classified|identified|tagged)|no[ _-]?label)[\W_]*"
 )
 _SPREADSHEET_ERRORS = ("#N/A", "#NAME?", "#REF!", "#VALUE!", "#DIV/0!", "#NULL!", "#NUM!", "#SPILL!", "#ERROR!")
+_DITTO = ('"', "''", ",,", "\u201d", "\u3003", "do.", "-do-", "ditto", "same", "same as above", "as above")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d 00:00:00")
 # A slash between digits is a metre, and a separator inside brackets belongs to the name.
 _SEPARATOR = re.compile(
@@ -92,6 +93,8 @@ def _fault(name: str) -> str:
         return f"the label is longer than {MAX_LABEL_LENGTH} characters, which is the limit"
     if name in _SPREADSHEET_ERRORS:
         return f"the label {name} is a spreadsheet's error; type the label, or empty the cell"
+    if name.casefold() in _DITTO:
+        return f"the label {name} points to the row above; type the label itself"
     if _DATE.fullmatch(name):
         return (
             f"the spreadsheet turned the label into the date {name[:10]}; format the column as text and type it again"

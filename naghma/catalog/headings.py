@@ -6,9 +6,9 @@ Headings are compared by `heading_key`, so `Start (mm:ss)` is `startmmss` in the
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice
 
-from naghma.catalog.cells import heading_key, quoted_list, seconds
+from naghma.catalog.cells import heading_key, quoted_list
 from naghma.catalog.classes import is_placeholder
 from naghma.catalog.scan import MEDIA
 from naghma.catalog.sheets import Table, refuse_repeated_headings, row_error
@@ -67,6 +67,8 @@ _ANY = {
 }
 _LABELS = ("label", "category", *TASKS)
 _TIME_WORD = re.compile(r"(?!.*(?:year|date)).*(?:time|start|begin|sec)|t\d$")
+_TIME_LIKE = re.compile(r"[\d.,]+(?:(?:[:;']|h|m|min) ?\d[\d.,]*)* ?(?:s|sec|\"|'')?")
+_ROWS_JUDGED = 1000
 _CLOCK_RANGE = re.compile(r"\d+:\d\d[\d:.,]*\s*(?:[-\u2013\u2014]+>?|to)\s*\d+:\d\d[\d:.,]*")
 
 
@@ -88,6 +90,12 @@ class Header:
             for meaning, patterns in _COMPILED.items()
         }
         candidates = {meaning: list(dict.fromkeys(places)) for meaning, places in candidates.items()}
+        for row, cells in table.above.items() if candidates["file"] else ():
+            if _names_recording(cells.get(candidates["file"][0], "")):
+                cause = (
+                    f"it names a recording but stands above the header in row {table.header_row}; move the header up"
+                )
+                raise row_error(table.name, row, cause)
         if label_column:
             chosen = [place for place, key in keys.items() if key == heading_key(label_column)]
             task = next((task for task in TASKS if set(chosen) & set(candidates[task])), "")
@@ -129,7 +137,7 @@ class Header:
             # A less certain heading may be about something else: `From` may name a town.
             if name in found and not any(one.fullmatch(self._key(found[name])) for one in _COMPILED[name][:2]):
                 cells = self._typed(found[name])
-                if cells and not any(map(_is_time, cells)):
+                if cells and not any(map(_TIME_LIKE.fullmatch, cells)):
                     del found[name]
         if "start_s" not in found and "duration_s" in found and "offset" in self._key(found.get("end_s")):
             # With an onset, the offset is the end. With a duration, it is the start.
@@ -185,35 +193,35 @@ class Header:
         return text if len(text) == 1 else []
 
     def _holds_times(self, position: int) -> bool:
-        return all(map(_is_time, self._typed(position)))
+        return all(map(_TIME_LIKE.fullmatch, self._typed(position)))
 
     def _refuse_unread_times(self, used: Collection[int]) -> None:
         """Times that were left unread would give each passage's label to its whole recording."""
-        unused = self._unused(used)
+        unused = [place for place in self._unused(used) if self._key(place)]
         suspects = [[place] for place in unused if any(map(_CLOCK_RANGE.fullmatch, self.table.column(place)))]
-        suspects += [list(pair) for pair in pairwise(unused) if self._look_like_start_and_end(*pair)]
+        suspects += [[place, place + 1] for place in unused if place + 1 in unused and self._looks_like_start(place)]
         if suspects:
-            headings = quoted_list([self.table.headings.get(place, "") for place in suspects[0]])
+            headings = quoted_list([self.table.headings[place] for place in suspects[0]])
             cause = f"the cells under {headings} look like times, but the heading is not known"
             fix = "give the times in two columns headed 'start' and 'end', or remove them"
             raise row_error(self.table.name, self.table.header_row, f"{cause}; {fix}")
 
-    def _look_like_start_and_end(self, first: int, second: int) -> bool:
-        named = _TIME_WORD.match(self._key(first))
-        # Plain numbers may be a track and a year, so they count only under a heading that speaks of time.
-        telling = False
-        for cells in self.table.rows.values():
-            start, end = cells.get(first, ""), cells.get(second, "")
-            if not (is_placeholder(start) and is_placeholder(end)):
-                if not (_is_time(start) and _is_time(end) and _seconds(start) < _seconds(end)):
-                    return False
-                telling = telling or bool(named) or (":" in start and ":" in end)
-        return telling
+    def _looks_like_start(self, position: int) -> bool:
+        """Whether a column and the next hold, in most rows, a time and a later one."""
+        pairs = [(cells.get(position, ""), cells.get(position + 1, "")) for cells in self.table.rows.values()]
+        pairs = list(islice((pair for pair in pairs if not all(map(is_placeholder, pair))), _ROWS_JUDGED))
+        rising = [pair for pair in pairs if all(map(_TIME_LIKE.fullmatch, pair)) and _parts(pair[0]) < _parts(pair[1])]
+        if len(rising) <= len(pairs) / 2:
+            return False
+        # Plain numbers may be a track and a year, so they need a heading that speaks of time, or to start from zero.
+        return bool(_TIME_WORD.match(self._key(position))) or any(
+            len(_parts(end)) > 1 or (_parts(start) == [0] and _parts(end) < [1000]) for start, end in rising
+        )
 
 
 def is_header(cells: Collection[str], *, label_column: str) -> bool:
     """Whether a row names the files and their labels, or else the start and end of passages."""
-    if any(cell[cell.rfind(".") :].lower() in MEDIA for cell in cells):
+    if any(map(_names_recording, cells)):
         return False
     keys = [heading_key(cell) for cell in cells]
 
@@ -225,13 +233,10 @@ def is_header(cells: Collection[str], *, label_column: str) -> bool:
     return (has("file") and has(*_LABELS)) or (has("start_s") and has("end_s", "duration_s"))
 
 
-def _seconds(text: str) -> float:
-    return seconds(text, mark="," if "," in text else ".")
+def _names_recording(cell: str) -> bool:
+    return cell[cell.rfind(".") :].lower() in MEDIA
 
 
-def _is_time(text: str) -> bool:
-    try:
-        _seconds(text)
-    except ValueError:
-        return False
-    return True
+def _parts(time: str) -> list[float]:
+    """The numbers in a time of any notation, such as the hours, minutes and seconds."""
+    return [float(part) for part in re.findall(r"\d+(?:\.\d+)?", time.replace(",", "."))]

@@ -201,7 +201,7 @@ def _checked(header: Header, positions: dict[str, int], records: _Records, *, na
         headings = quoted_list([text for text in table.headings.values() if text])
         hint = f"; the table is taken to be about that recording, since none of {headings} is a 'file' column"
     from_editor = bool(hint) or keys.get("start_s", "").startswith("begintime")
-    points = []
+    points, odd = [], []
     # Over several recordings Raven's times run on, and only `File Offset (s)` gives the true start.
     runs_on = "offset_s" not in positions and (
         keys.get("file", "").startswith("begin") or "Selection" in table.headings.values()
@@ -238,11 +238,16 @@ def _checked(header: Header, positions: dict[str, int], records: _Records, *, na
             fold=float(fold) if fold.isdecimal() else math.nan,
             hint=hint,
         )
+        if (split and not found.split) or (fold and math.isnan(found.fold)):
+            odd.append(row)
         if fault := _fault(found):
             raise found.error(fault)
         if runs_on and cells.get("file") != records[0][1].get("file"):
             raise found.error("the table covers several recordings, so it needs the column 'File Offset (s)'")
         yield found
+    if odd:
+        cause = "a split that is not train or test, or a fold that is not a number, is not used"
+        logger.info("%s: %s (%d, the first in row %d)", table.name, cause, len(odd), odd[0])
     if points:
         logger.warning(
             "%s: marks of no length are not used (%d, the first in row %d)", table.name, len(points), points[0]

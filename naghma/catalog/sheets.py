@@ -42,6 +42,8 @@ class Table:
     header_row: int = 0
     headings: Cells = field(default_factory=dict)
     rows: dict[int, Cells] = field(default_factory=dict)
+    above: dict[int, Cells] = field(default_factory=dict)
+    """The rows before the first header, which are titles as a rule."""
     delimiter: str = ""
     """Empty for a workbook."""
     encoding: str = ""
@@ -193,11 +195,12 @@ def _split_at_headers(
 ) -> list[Table]:
     """A header may come again, as where two tables were joined, and holds from there on."""
     tables: list[Table] = []
+    above: dict[int, Cells] = {}
     for row, cells in rows:
         if is_header(cells.values()):
-            tables.append(replace(template, header_row=row, headings=cells, rows={}))
-        elif tables:
-            tables[-1].rows[row] = cells
+            tables.append(replace(template, header_row=row, headings=cells, rows={}, above={} if tables else above))
+        else:
+            (tables[-1].rows if tables else above)[row] = cells
     return tables
 
 

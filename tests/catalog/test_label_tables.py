@@ -119,7 +119,15 @@ def test_the_log_says_how_the_table_was_read(read, caplog):
 
 
 @pytest.mark.parametrize(
-    "extra", ["From\n{}Tehran", "Track,Year\n{}3,1962", "Duration\n{}3:20", "Start year,End year\n{}1960,1962"]
+    "extra",
+    [
+        "From\n{}Tehran",
+        "Track,Year\n{}3,1962",
+        "Duration\n{}3:20",
+        "Take,Rate\n{}0,44100",
+        "Aired,Length\n{}19:30,3:20",
+        "Start year,End year\n{}1960,1962",
+    ],
 )
 def test_other_columns_are_not_taken_for_times(read, extra):
     assert read("file,label," + extra.format("a.wav,tar,")) == ({"a.wav": "tar"}, [])
@@ -204,6 +212,10 @@ def test_a_name_with_a_separator_is_one_class_unless_it_lists_another(read):
             r"row 1: the cells under 'D\u00e9but', 'Fin' look like times",
         ),
         ("file,label,t0,t1\na.wav,tar,0,90\nb.wav,ney,,\n", r"'t0', 't1' look like times"),
+        ("file,label,TC In,TC Out\na.wav,tar,00:00:10:00,00:01:30:12\n", r"'TC In', 'TC Out' look like times"),
+        ("file,label,Anfang,Ende\na.wav,tar,0,90\nb.wav,ney,12,45\n", r"'Anfang', 'Ende' look like times"),
+        ("a.wav,tar\nfile,label\nb.wav,ney\n", r"row 1: it names a recording but stands above the header in row 2"),
+        (column("tar", "ditto"), r"row 3: the label ditto points to the row above"),
         ("file,label,Where\na.wav,tar,0:00 - 1:30\n", r"'Where' look like times"),
         ("file,label,start_sample,end_sample\na.wav,tar,0,9\n", r"'start_sample' does not count time"),
         ("file,label,Start (mm:ss),End (mm:ss)\na.wav,tar,0,1.30\n", r"row 2: end_s '1.30' is not a time in mm:ss"),
