@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +10,9 @@ import numpy as np
 import pandas as pd
 
 from naghma.catalog.annotations import OTHERS, Part, joined, parts_of, table_of, with_others
+from naghma.catalog.cells import spelling_key
+from naghma.catalog.classes import is_placeholder, split_list
+from naghma.catalog.classes import joined as joined_names
 from naghma.catalog.corrections import EXCLUDED, Correction, corrections_table, decisions
 from naghma.catalog.matching import Identities, Matcher
 from naghma.catalog.records import SKIPPED, Catalog, leading_labels, with_columns
@@ -23,12 +26,14 @@ def apply_corrections(catalog: Catalog, rows: Sequence[Correction], path: Path) 
     `path` is only named in messages. The held-out groups and the hidden labels stay as they were drawn.
     """
     baseline = catalog.baseline
-    history = by_recording(decision_history(catalog, rows, path), catalog.task, baseline.tasks, path)
     known = baseline.recordings["file"]
+    uncorrected = pd.concat([catalog.annotations[~catalog.annotations["file"].isin(known)], baseline.annotations])
+    history = by_recording(decision_history(catalog, rows, path), catalog.task, baseline.tasks, path)
+    history = respelt(history, uncorrected["label"].unique().tolist(), catalog.task)
     fresh = catalog.recordings["file"].isin(history.keys() - set(known.tolist()))
     before = joined(baseline.recordings, catalog.recordings[fresh])
     stale = catalog.annotations["file"].isin(before["file"])
-    given = joined(baseline.annotations, catalog.annotations[stale & ~catalog.annotations["file"].isin(known)])
+    given = joined(uncorrected[uncorrected["file"].isin(before["file"])])
 
     masks = [OTHERS] * bool(baseline.classes)
     recordings, annotations, excluded = corrected(before, given, history, path, masks=masks)
@@ -103,6 +108,33 @@ def by_recording(
             own = found[row.file]
             own[:] = [replace(one, undone_at=one.undone_at or row.row) if _excludes(one) else one for one in own]
     return dict(found)
+
+
+def respelt(
+    history: Mapping[str, Sequence[Correction]], labels: Iterable[str], task: str
+) -> dict[str, list[Correction]]:
+    """`history` with its labels read as a label table's are, and spelt as the table's `labels` spell them.
+
+    A class that the table lacks is spelt as the first row in force spells it.
+    """
+
+    def names(label: str) -> list[str]:
+        return split_list(label) if task == "ensemble" else [label]
+
+    rows = sorted((row for own in history.values() for row in own), key=lambda row: (row.undone_at > 0, row.row))
+    spellings = {spelling_key(name): name for label in labels for name in names(label)}
+    classes = {"": "", EXCLUDED: EXCLUDED}
+    for label in (label for row in rows for label in (row.new_label, row.old_label, row.guess) if label not in classes):
+        # `NA` is a drum stroke here, since a correction has no reason to say that a value is missing.
+        kept = (name for name in names(label) if spelling_key(name) in (*spellings, "na") or not is_placeholder(name))
+        classes[label] = joined_names(spellings.setdefault(spelling_key(name), name) for name in kept)
+
+    def spelt(row: Correction) -> Correction:
+        old, new, guess = (classes[label] for label in (row.old_label, row.new_label, row.guess))
+        same = (old, new, guess) == (row.old_label, row.new_label, row.guess)
+        return row if same else replace(row, old_label=old, new_label=new, guess=guess)
+
+    return {file: [spelt(row) for row in own] for file, own in history.items()}
 
 
 def corrected(

@@ -1,5 +1,6 @@
 """From a listing to a catalogue: content keys, corrections, groups and the split."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -9,14 +10,16 @@ import pandas as pd
 from scipy.cluster.hierarchy import DisjointSet
 
 from naghma.catalog.annotations import OTHERS, Part, annotations_of, joined, with_others
-from naghma.catalog.apply import about_hidden_label, by_recording, corrected, in_force, renamed, skipped_table
+from naghma.catalog.apply import about_hidden_label, by_recording, corrected, in_force, renamed, respelt, skipped_table
 from naghma.catalog.corrections import EXCLUDED, Correction, read_corrections, spelt_out
 from naghma.catalog.holdout import LabelPool, held_out, still_held_out, truth_table
 from naghma.catalog.keys import content_keys
+from naghma.catalog.label_rows import LabelRow
 from naghma.catalog.matching import Identities, Matcher
 from naghma.catalog.records import LISTING, RECORDINGS, SPANS, Baseline, Catalog, leading_labels, with_columns
 from naghma.catalog.replay import replay
 from naghma.catalog.sheets import row_error
+from naghma.catalog.spans import inside_recording
 from naghma.errors import InputError
 from naghma.settings import data
 
@@ -64,6 +67,9 @@ def catalog_before_draw(
     rows, matcher = read_corrections(corrections), Matcher(table, paths, identities or Identities())
     matches = matcher.matches(corrections, rows, {})
     history = by_recording(renamed(rows, matches), task, tasks, corrections)
+    known = {name for text in table["truth"].unique() for name in text.split("|")}
+    history = respelt(history, sorted({*known, *table["label"].unique(), *timed["label"].unique()}), task)
+    _check_times(history, paths, corrections)
     matcher.remember(rows, matches)
 
     table = table[table["key"] != ""].assign(group=_merged_groups)
@@ -110,6 +116,18 @@ def _check(table: pd.DataFrame, spans: pd.DataFrame) -> None:
     classes = {*table["label"].unique(), *spans["label"].unique()} - {""}
     if len(classes) > MAX_CLASSES:
         raise InputError(f"there are {len(classes):,} different labels, and the limit is {MAX_CLASSES:,}")
+
+
+def _check_times(history: Mapping[str, Sequence[Correction]], paths: Mapping[str, Path], path: Path) -> None:
+    """Refuse a typed passage that lies far outside its recording, as in a label table. Review's rows have a key."""
+    for file, rows in history.items():
+        for row in rows:
+            if row.start_s is not None and row.end_s is not None and not row.key and not row.undone_at:
+                end_s = row.start_s if math.isinf(row.end_s) else row.end_s
+                typed = LabelRow(
+                    str(path), row.row, file, row.new_label, row.start_s, end_s, "", math.nan, "", math.nan
+                )
+                inside_recording(file, paths[file], [typed])
 
 
 def _merged_groups(table: pd.DataFrame) -> list[str]:

@@ -16,16 +16,19 @@ import math
 import os
 import uuid
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
-from naghma.catalog.cells import decimal_mark, guard, number, seconds, tidy
+from naghma.catalog.cells import guard, heading_key, number, tidy
+from naghma.catalog.classes import is_placeholder
+from naghma.catalog.headings import Header
+from naghma.catalog.label_rows import number_parsers
 from naghma.catalog.records import with_columns
-from naghma.catalog.sheets import Sheet, read_sheet, read_text, row_error
+from naghma.catalog.sheets import Sheet, Table, read_sheet, read_text, row_error
 from naghma.errors import InputError
 from naghma.store import lock, value_key
 
@@ -46,8 +49,8 @@ _COLUMNS = {
     "queue": (),
     "guess": (),
     "format": (),
-    "start_s": ("start", "start_time", "begin", "from"),
-    "end_s": ("end", "end_time", "stop", "to"),
+    "start_s": (),
+    "end_s": (),
     "task": (),
     "id": (),
     "undoes": (),
@@ -57,6 +60,7 @@ _LABELS = ("old_label", "new_label", "guess")
 _TASKS = {"instrument": "instrument", "instruments": "ensemble", "ensemble": "ensemble"} | dict.fromkeys(
     ("mode", "raga", "dastgah", "makam"), "mode"
 )
+_TIMES = ("start_s", "end_s", "duration_s")
 _TO_THE_END = "end"
 
 
@@ -189,7 +193,8 @@ def _prepared(
     id = id or f"d{uuid.uuid4().hex[:12]}"
     cells = [_cells(replace(row, who=row.who or _user(), when=row.when or now, id=id)) for row in rows]
     first = earlier[-1].row + 1 if earlier else 2
-    return cells, [_correction(path, row, own, ".") for row, own in enumerate(cells, first)]
+    times = [tuple(None if time_s is None else round(time_s, 2) for time_s in (row.start_s, row.end_s)) for row in rows]
+    return cells, [_correction(path, first + place, own, *times[place]) for place, own in enumerate(cells)]
 
 
 def _cells(row: Correction) -> dict[str, str]:
@@ -222,12 +227,10 @@ def _sheet(path: Path) -> Sheet | None:
 def _corrections(sheet: Sheet | None) -> list[Correction]:
     if not sheet:
         return []
-    times = [cells[name] for _, cells in sheet.rows for name in ("start_s", "end_s") if not cells["id"]]
-    # Spreadsheets part cells with semicolons exactly where the comma is the decimal mark.
-    mark = decimal_mark(times) or "," * (sheet.delimiter == ";")
+    times = {row: pair for table in sheet.tables for row, pair in _times(table)}
     rows, repeats = [], Counter[str]()
     for place, cells in sheet.rows:
-        row = _correction(sheet.path, place, cells, mark)
+        row = _correction(sheet.path, place, cells, *times.get(place, (None, None)))
         if not row.id:
             # Not from the row number, which changes when a row above is deleted.
             content = value_key(row.file, row.old_label, row.new_label, row.start_s, row.end_s)
@@ -237,19 +240,40 @@ def _corrections(sheet: Sheet | None) -> list[Correction]:
     return rows
 
 
-def _correction(path: Path, row: int, cells: dict[str, str], mark: str) -> Correction:
+def _times(table: Table) -> Iterator[tuple[int, tuple[float | None, float | None]]]:
+    """The start and end of each row that has any, under the headings and in the units that a label table may use."""
+    # Free text may mention times, and is not taken for a column of them.
+    free = {place for place, text in table.headings.items() if heading_key(text) in ("reason", "who", "when")}
+    rows = {row: {place: cells[place] for place in cells.keys() - free} for row, cells in table.rows.items()}
+    table = replace(table, rows=rows)
+    header = Header.of(table, "")
+    positions = {name: place for name, place in header.positions("instrument").items() if name in _TIMES}
+    records = list(table.records(positions))
+    parsers = number_parsers(header, positions, records)
+    for row, cells in records:
+        found = {}
+        for name, text in ((name, tidy(text)) for name, text in cells.items() if not is_placeholder(tidy(text))):
+            try:
+                found[name] = math.inf if (name, text.casefold()) == ("end_s", _TO_THE_END) else parsers[name](text)
+            except ValueError as error:
+                raise row_error(table.path, row, f"{name} '{text}' {error}") from error
+        if "start_s" in found and "duration_s" in found:
+            found["end_s"] = found["start_s"] + found["duration_s"]
+        yield row, (found.get("start_s"), found.get("end_s"))
+
+
+def _correction(path: Path, row: int, cells: dict[str, str], start_s: float | None, end_s: float | None) -> Correction:
     text = {name: tidy(cells[name]) for name in _COLUMNS}
 
-    def parsed(name: str, parse: Callable[[str], float]) -> float | None:
+    def whole_number(name: str) -> int:
         try:
-            return parse(text[name]) if text[name] else None
+            return 0 if is_placeholder(text[name]) else int(number(text[name]))
         except ValueError as error:
             raise row_error(path, row, f"{name} '{text[name]}' {error}") from error
 
-    if (parsed("format", number) or 1) > FORMAT:
+    if whole_number("format") > FORMAT:
         cause = f"it is of format {text['format']}, and this release reads up to format {FORMAT}; upgrade naghma"
         raise row_error(path, row, cause)
-    time = partial(seconds, mark=mark)
     found = Correction(
         file=cells["file"],
         old_label=spelt_out(text["old_label"]),
@@ -260,12 +284,12 @@ def _correction(path: Path, row: int, cells: dict[str, str], mark: str) -> Corre
         key=text["key"],
         queue=UNDO if text["undoes"] else text["queue"].casefold(),
         guess=spelt_out(text["guess"]),
-        start_s=parsed("start_s", time),
-        end_s=math.inf if text["end_s"].casefold() == _TO_THE_END else parsed("end_s", time),
+        start_s=start_s,
+        end_s=end_s,
         task=_TASKS.get(text["task"].casefold(), text["task"]),
         id=text["id"],
         undoes=text["undoes"],
-        draw=int(parsed("draw", number) or 0),
+        draw=whole_number("draw"),
         row=row,
     )
     if fault := _fault(found):
@@ -278,6 +302,8 @@ def _fault(row: Correction) -> str:
         return f"the queue '{row.queue}' is none of {', '.join(QUEUES)} and {UNDO}"
     if row.task not in ("", *_TASKS):
         return f"the task '{row.task}' is none of instrument, ensemble and mode"
+    if "??" in row.new_label or "\N{REPLACEMENT CHARACTER}" in row.new_label:
+        return f"the label '{row.new_label}' has lost its letters; type it again, and save the file as \"CSV UTF-8\""
     if not row.file:
         return "it has no file"
     if not (row.old_label or row.new_label or row.is_skip or row.undoes):

@@ -194,7 +194,7 @@ def _settle_na(table: Table, records: _Records) -> bool:
 def _checked(header: Header, positions: dict[str, int], records: _Records, *, name: str) -> Iterator[LabelRow]:
     """Check each row. `name` is the recording's, where the table has no column for it."""
     table = header.table
-    parsers = _parsers(header, positions, records)
+    parsers = number_parsers(header, positions, records)
     keys = {column: heading_key(table.headings[place]) for column, place in positions.items()}
     hint = ""
     if "file" not in positions:
@@ -254,7 +254,7 @@ def _checked(header: Header, positions: dict[str, int], records: _Records, *, na
         )
 
 
-def _parsers(header: Header, positions: dict[str, int], records: _Records) -> dict[str, Callable[[str], float]]:
+def number_parsers(header: Header, positions: dict[str, int], records: _Records) -> dict[str, Callable[[str], float]]:
     """How to read each column of numbers, given its heading and the table's decimal mark."""
     table = header.table
     times = [cells[column] for _, cells in records for column in TIME_COLUMNS if column in cells]

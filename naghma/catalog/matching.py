@@ -55,7 +55,9 @@ class Matcher:
         files = recordings["file"].tolist()
         self._keys: dict[str, str] = dict(zip(files, recordings["key"].tolist(), strict=True))
         self._labels: dict[str, str] = dict(zip(files, recordings["label"].tolist(), strict=True))
-        self._names, self._paths, self._seen = Names(files), paths, identities
+        archive = next((str(path).removesuffix(file) for file, path in paths.items() if str(path).endswith(file)), "")
+        self._names = Names(files, root=Path(archive) if archive else None)
+        self._paths, self._seen = paths, identities
         self._copies = defaultdict(list)
         for file, key in self._keys.items():
             self._copies[key].append(file)
@@ -65,12 +67,13 @@ class Matcher:
         """The `MATCHES` of `rows`, some of which may be `known` by id and name. A row in force must fit a recording."""
         causes: dict[int, str] = {}
         found, lapsed = [], set()
+        named = self._names.find_all(row.file for row in rows if (row.id, row.file) not in known)
         for row in rows:
             file = known.get((row.id, row.file))
             try:
                 if file is None and row.undoes not in lapsed:
                     key = self._seen.rows.get(_name(row)) or row.key
-                    file = self._likeliest(row, self._candidates(path, row, key))
+                    file = self._likeliest(row, self._candidates(path, row, key, named[row.file]))
             except _Unmatched as error:
                 causes[row.row] = str(error)
             if not file:
@@ -100,9 +103,11 @@ class Matcher:
 
         return min(copies, key=unlike, default="")
 
-    def _candidates(self, path: Path, row: Correction, key: str) -> list[str]:
-        """The recording that `row` is about, or its copies where that cannot be told. Empty if the row has lapsed."""
-        named = self._names.find(row.file)
+    def _candidates(self, path: Path, row: Correction, key: str, named: list[str]) -> list[str]:
+        """The recording that `row` is about, or its copies where that cannot be told. Empty if the row has lapsed.
+
+        `key` is the content that the row is known to be about, if any, and `named` the recordings that its name fits.
+        """
         if not key and named != [row.file]:
             key = self._seen.names.get(row.file, "")
         if key in self._copies:

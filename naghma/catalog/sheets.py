@@ -83,6 +83,7 @@ class Sheet:
     delimiter: str
     """Empty for a workbook."""
     encoding: str
+    tables: list[Table]
 
 
 def row_error(table: Path | str, row: int, cause: str) -> InputError:
@@ -139,7 +140,7 @@ def read_sheet(path: Path, columns: Columns, *, required: Sequence[str]) -> Shee
         rows += [(row, blank | cells) for row, cells in table.records(positions)]
     names = {place: name for name, place in positions.items()}
     header = [names.get(place, "") for place in range(max(table.headings) + 1)]
-    return Sheet(path, rows, header, table.delimiter, table.encoding)
+    return Sheet(path, rows, header, table.delimiter, table.encoding, tables)
 
 
 def refuse_repeated_headings(table: Table, positions: Iterable[int]) -> None:

@@ -22,6 +22,7 @@ from naghma.catalog.sample import sample_answers, sample_order
 from naghma.errors import InputError
 from naghma.settings import data
 from naghma.store import content_key
+from tests.features.sounds import play, write
 
 HEADER = "file,old_label,new_label,start_s,end_s,task\n"
 LABELS = "file,label\na.wav,tar\nd.wav,007\n"
@@ -49,7 +50,7 @@ def build(archive, make_table, path):
     def run(rows=None, labels=LABELS, truth="file,label\n", task="instrument", tasks=(), **settings):
         if rows is not None:
             path.write_text(HEADER + rows)
-        listing, spans = list_archive(archive, make_table(labels), pitch_tracks=False)
+        listing, spans = list_archive(archive, make_table(labels), pitch_tracks=False, task=task)
         listing = with_truth(listing, make_table(truth, "truth.csv"))
         settings = data.Catalog(**{"holdout": 0} | settings)
         whole = catalog_before_draw(
@@ -215,6 +216,37 @@ def test_a_row_that_does_not_fit_is_refused(build, path, text, message):
 )
 def test_a_row_with_times_labels_that_passage_alone(build, row, expected):
     assert passages(build(row, PARTS)[0], row[:5]) == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "File;Old label;New label;Start (mm:ss);End (mm:ss)\nb.wav;;ney;1:27;2:05,5\n",
+        "file,old,new,onset,offset\narchive/b.wav,,ney,87,125.5\n",
+        "file,old,new,start_ms,duration_ms\nb.wav,,ney,87000,38500\n",
+    ],
+)
+def test_times_are_read_as_in_a_label_table(build, path, text):
+    path.write_text(text)
+    assert passages(build()[0], "b.wav") == [(87, 125.5, "ney")]
+
+
+def test_times_that_cannot_be_right_are_refused(build, archive, path):
+    write(archive / "b.wav", play("reed", 2, 0))
+    with pytest.raises(InputError, match=r"row 2: it runs from 0:00 to 25:10:00, but 'b\.wav' lasts 0:02"):
+        build("b.wav,,ney,0,25:10:00\n")
+    path.write_text("file,old,new,passage\nb.wav,,ney,0:01-0:02\n")
+    with pytest.raises(InputError, match="'passage' look like times"):
+        build()
+    path.write_text("file,old,new,reason\nb.wav,,ney,0:01-0:02\n")
+    assert labels(build())["b.wav"] == "ney"
+
+
+def test_labels_are_read_as_in_a_label_table(build):
+    built = build("a.wav,TAR,Ney\nb.wav,,ney\nc.wav,,Tar\nd.wav,007,?\n")
+    assert labels(built) == {"a.wav": "Ney", "b.wav": "Ney", "c.wav": "tar", "d.wav": ""}
+    built = build('a.wav,"voice, Tar",Voice + daf\n', "file,label\na.wav,tar; voice\n", task="ensemble")
+    assert labels(built)["a.wav"] == "daf; voice"
 
 
 def test_a_passage_keeps_its_tonic(build):
