@@ -32,6 +32,9 @@ class Task(StrEnum):
 Archive = Annotated[Path, typer.Argument(help="A folder of recordings, searched to any depth and never written to.")]
 Out = Annotated[Path, typer.Option(help="The folder for the results.")]
 Results = Annotated[Path, typer.Argument(help="The --out folder of `label` or `audit`, or reports/<study>.")]
+MovedArchive = Annotated[
+    Path | None, typer.Option(help="The folder of the recordings, if they are not where the run found them.")
+]
 SavedModel = Annotated[Path, typer.Argument(help="A saved model: OUT/model, or models/<study>/model.")]
 
 
@@ -118,10 +121,14 @@ def review(
 
 
 @app.command()
-def export(out: Results, format: Annotated[str, typer.Option(help="audacity, raven, label-studio or jams.")]) -> None:
-    """Write the timeline for another tool."""
+def export(
+    out: Results,
+    format: Annotated[str, typer.Option(help="xlsx, cue, audacity, raven, label-studio or jams.")],
+    archive: MovedArchive = None,
+) -> None:
+    """Write the catalogue or the timeline for another tool."""
     with progress.shown():
-        folder = naghma.export(out, format)
+        folder = naghma.export(out, format, archive=archive)
     typer.echo(f"Written to {folder}.")
 
 

@@ -1,5 +1,6 @@
 """Which recording a typed name means."""
 
+import hashlib
 import heapq
 import re
 import unicodedata
@@ -19,6 +20,8 @@ _SERVED = re.compile(r".*/data/local-files/?\?d=/?")
 _UPLOADED = re.compile(r"(?:.*/)?upload/(?:\d+/)?(?:[0-9a-f]{8}-)?([^/]+)")
 _URL = re.compile(r"[a-z][a-z\d]+:/", re.IGNORECASE)
 _ABSOLUTE = re.compile(r"/|[a-z][a-z\d]*:|~/|\.\./")
+# Disks allow 255 bytes in a name, and an export adds up to 15.
+_LONGEST_PART, _KEPT_BYTES = 240, 200
 
 
 class Names:
@@ -57,6 +60,8 @@ class Names:
         typed = unicodedata.normalize("NFC", typed)
         if typed in self.files:
             return [typed], ""
+        if "~" in typed and typed in self._shortened:
+            return [self._shortened[typed]], ""
         path = _as_path(typed)
         loose = _loose(path)
         stem, dot, suffix = loose.rpartition(".")
@@ -105,11 +110,28 @@ class Names:
         return whole, tails, folders
 
     @cached_property
+    def _shortened(self) -> dict[str, str]:
+        return {short_name(file): file for file in self.files}
+
+    @cached_property
     def _uploads(self) -> dict[str, list[str]]:
         uploads = defaultdict(list)
         for file in self.files:
             uploads[_upload_name(file.rpartition("/")[2])].append(file)
         return uploads
+
+
+def short_name(file: str) -> str:
+    """What an export calls a recording: its name, in which any part too long for a disk is cut and given a hash."""
+
+    def shortened(part: str) -> str:
+        whole = part.encode()
+        if len(whole) <= _LONGEST_PART:
+            return part
+        start = whole[:_KEPT_BYTES].decode(errors="ignore")
+        return f"{start}~{hashlib.sha256(whole).hexdigest()[:8]}{Path(part).suffix[:6]}"
+
+    return "/".join(map(shortened, file.split("/")))
 
 
 def ambiguity(typed: str, found: list[str]) -> str:

@@ -21,8 +21,10 @@ TRUNCATED = "it is cut off before its end"
 
 # A stream is labelled as it arrives, so there FFmpeg may not read ahead.
 _LIVE_OPTIONS = {"probesize": "4096", "analyzeduration": "1", "max_size": "4096"}
-# Frames' times waver by less than the first, and a jump beyond the second is a clock that was reset.
-_JITTER_S, _LONGEST_GAP_S = 0.1, 60
+# Frames' times waver by less than this.
+_JITTER_S = 0.1
+# In a broadcast capture, a longer jump is a clock that was reset.
+_BROADCAST_FORMATS, _LONGEST_GAP_S = {"mpegts", "mpeg"}, 60
 # Encoders' delay and padding make a track differ from its stated length by less than this.
 _LENGTH_TOLERANCE_S = 0.3
 # Formats that are frames in a row with no timestamps. FFmpeg skips unreadable bytes, or joins them to a frame.
@@ -143,8 +145,11 @@ def _chained_frames(source: Source, links: list[tuple[int, int]], findings: Find
 def _mended(
     container: av.container.InputContainer, track: av.AudioStream, seek_s: float | None, findings: Findings
 ) -> Iterator[av.AudioFrame]:
-    mend = _mended_by_byte_rate if container.format.name in _BARE_FORMATS else _mended_by_time
-    return mend(_packets(container, track, seek_s, findings), findings)
+    packets, name = _packets(container, track, seek_s, findings), container.format.name
+    if name in _BARE_FORMATS:
+        return _mended_by_byte_rate(packets, findings)
+    length_s = 0 if name in _BROADCAST_FORMATS else (container.duration or 0) / av.time_base
+    return _mended_by_time(packets, max(length_s, _LONGEST_GAP_S), findings)
 
 
 def _packets(
@@ -173,7 +178,7 @@ def _decode(packet: av.Packet) -> list[av.AudioFrame] | None:
         return None
 
 
-def _mended_by_time(packets: Iterable[av.Packet], findings: Findings) -> Iterator[av.AudioFrame]:
+def _mended_by_time(packets: Iterable[av.Packet], longest_gap_s: float, findings: Findings) -> Iterator[av.AudioFrame]:
     """Put silence where the frames' times show that sound was lost."""
     end_s: float | None = None
     least_s = _JITTER_S
@@ -183,7 +188,7 @@ def _mended_by_time(packets: Iterable[av.Packet], findings: Findings) -> Iterato
             findings.damage, least_s = findings.damage or DAMAGED, 0.0
         for frame in frames or ():
             start_s, rate = end_s if frame.time is None else frame.time, frame.sample_rate
-            if start_s is not None and end_s is not None and least_s + 1 / rate < start_s - end_s <= _LONGEST_GAP_S:
+            if start_s is not None and end_s is not None and least_s + 1 / rate < start_s - end_s <= longest_gap_s:
                 findings.damage = DAMAGED
                 yield from _silence(start_s - end_s, rate)
             end_s, least_s = None if start_s is None else start_s + frame.samples / rate, _JITTER_S

@@ -1,48 +1,129 @@
-"""Write a finished run's timeline for another tool."""
+"""Write a finished run's results for another tool."""
 
-import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+from importlib.metadata import version
 from pathlib import Path
+
+import pandas as pd
 
 from naghma.catalog.records import Catalog
 from naghma.errors import InputError
 from naghma.labelling.result import Labelling
-from naghma.reporting.export import EXPORTERS
+from naghma.reporting.exports import annotations
+from naghma.reporting.exports.cue import cue
+from naghma.reporting.exports.files import Files
+from naghma.reporting.exports.label_studio import label_studio
+from naghma.reporting.exports.pieces import piece_tasks, read_pieces
+from naghma.reporting.exports.workbook import workbook
+from naghma.reporting.rendering import duration
+from naghma.reporting.results import skipped_table
+from naghma.steps.features import skipped_files
+from naghma.steps.locate import recording_paths
 from naghma.steps.workspace import Place, Workspace
 from naghma.store import atomic_folder, content_key, lock, value_key
 
 _DIGEST = ".digest"
+_NO_PIECE = {"speech": "it is speech throughout"}
 
 
-def export(out: Place, format: str) -> Path:
-    """Fill `out/export/<format>` and return it. An earlier export is replaced, unless someone has edited it."""
-    if format not in EXPORTERS:
-        raise InputError(f"unknown format '{format}'; choose from {', '.join(EXPORTERS)}")
-    workspace = Workspace.find(out := Path(out))
+def export(out: Place, format: str, *, archive: Place | None = None) -> Path:
+    """Fill `out/export/<format>` and return it. An earlier export is replaced, unless someone has edited it.
+
+    `archive` is the folder of the recordings, if they are no longer where the run found them.
+    """
+    if format not in _EXPORTERS:
+        raise InputError(f"unknown format '{format}'; choose from {', '.join(_EXPORTERS)}")
+    workspace, folder = Workspace.find(out := Path(out)), out / "export" / format
     try:
         labelling = Labelling.load(workspace.data / "propagate")
         catalog = Catalog.load(workspace.data / "catalog")
     except FileNotFoundError as error:
         raise InputError(f"the results behind {out} are missing from {workspace.data}; make them again") from error
-    recordings = labelling.recordings.merge(catalog.recordings[["file", "path"]], on="file")
-    if len(recordings) != len(labelling.recordings):
+    if not labelling.recordings["file"].isin(catalog.recordings["file"]).all():
         raise InputError(f"the last run into {out} did not finish; run it again")
-    recordings["path"] = [os.path.normpath(workspace.data / "fetch" / path) for path in recordings["path"].tolist()]
 
-    folder = out / "export" / format
     with lock(folder):
         if _edited(folder):
             raise InputError(f"{folder} holds changes that naghma did not make; move it away, then export again")
         with atomic_folder(folder) as partial:
-            for name, text in EXPORTERS[format](recordings, labelling.segments, labelling.classes):
-                (partial / name).parent.mkdir(parents=True, exist_ok=True)
-                (partial / name).write_bytes(text.encode())
+            for name, content in _EXPORTERS[format](_Run(workspace, catalog, labelling, archive, folder.resolve())):
+                _write(partial / name, content)
             (partial / _DIGEST).write_text(_digest(partial))
     return folder
 
 
+@dataclass(frozen=True)
+class _Run:
+    """A finished run, and the folder that is to hold its export."""
+
+    workspace: Workspace
+    catalog: Catalog
+    labelling: Labelling
+    archive: Place | None
+    folder: Path
+
+    @cached_property
+    def recordings(self) -> pd.DataFrame:
+        return self.labelling.recordings.merge(self.catalog.recordings[["file", "path", "source"]], on="file")
+
+    def paths(self) -> dict[str, Path]:
+        return recording_paths(self.workspace, self.recordings, self.archive)
+
+    def pieces(self) -> pd.DataFrame:
+        path = self.workspace.out / "pieces.csv"
+        if not (pieces := read_pieces(path))["file"].isin(self.recordings["file"]).all():
+            raise InputError(f"{path} names recordings that the run does not have; run again")
+        return pieces
+
+
+def _label_studio(run: _Run) -> Files:
+    recordings = run.recordings.assign(path=list(run.paths().values()))
+    return label_studio(recordings, run.labelling.segments, run.labelling.classes, run.folder)
+
+
+def _xlsx(run: _Run) -> Files:
+    pieces, recordings = run.pieces(), run.recordings
+    empty = recordings[~recordings["file"].isin(pieces["file"])]
+    empty = empty.assign(reason=[_NO_PIECE.get(status, "no music was found in it") for status in empty["status"]])
+    without_pieces = skipped_table(run.catalog.skipped, skipped_files(run.workspace), empty)
+    about = {
+        "Archive": run.workspace.name,
+        "Made by": f"naghma {version('naghma')}, which spreads a few given labels to recordings that sound alike",
+        "Exported on": date.today().isoformat(),
+        "Recordings": f"{len(recordings):,}, lasting {duration(recordings['duration_s'].sum())}",
+        "Pieces": f"{len(pieces):,}",
+        "Corrections": f"{len(run.catalog.corrections):,}",
+    }
+    for task in piece_tasks(pieces):
+        counts = pieces[f"{task}_status"].value_counts()
+        about[f"{task.capitalize()} labels"] = ", ".join(f"{count:,} {status}" for status, count in counts.items())
+    return workbook(pieces, without_pieces, about)
+
+
+_EXPORTERS: dict[str, Callable[[_Run], Files]] = {
+    "audacity": lambda run: annotations.audacity(run.recordings, run.labelling.segments),
+    "raven": lambda run: annotations.raven(run.recordings, run.labelling.segments),
+    "label-studio": _label_studio,
+    "jams": lambda run: annotations.jams(run.recordings, run.labelling.segments),
+    "xlsx": _xlsx,
+    "cue": lambda run: cue(run.pieces(), run.paths()),
+}
+
+
+def _write(path: Path, content: str | bytes | Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if isinstance(content, Path):
+        path.symlink_to(content)
+    else:
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
 def _digest(folder: Path) -> str:
-    """The identity of what a folder holds, apart from hidden files such as a file browser leaves."""
-    files = sorted(path for path in folder.rglob("[!.]*") if path.is_file())
+    """The identity of what a folder holds, apart from links, and hidden files such as a file browser leaves."""
+    files = sorted(path for path in folder.rglob("[!.]*") if not path.is_symlink() and path.is_file())
     return value_key([(path.relative_to(folder).as_posix(), content_key(path)) for path in files])
 
 

@@ -85,6 +85,13 @@ def test_only_a_cut_file_is_said_to_be(tmp_path, name, codec, options):
     assert damage(path) in (DAMAGED, TRUNCATED)
 
 
+def test_times_hold_after_minutes_of_damage(tmp_path):
+    held = np.fromfile(write(tmp_path / "a.flac", tone(440, 200), codec="flac"), np.uint8)
+    held[len(held) * 3 // 10 : len(held) * 7 // 10] = 0
+    held.tofile(tmp_path / "a.flac")
+    assert len(whole(tmp_path / "a.flac")) == 200 * RATE
+
+
 def test_an_mp3_whose_length_is_overestimated_is_not_damaged(tmp_path):
     sound = np.concatenate([np.zeros(3 * RATE), play("drum", 5, 0)])
     path = write(tmp_path / "a.mp3", sound, codec="libmp3lame", write_xing="0")

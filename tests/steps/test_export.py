@@ -1,17 +1,24 @@
 import json
+import os
+import re
 import shutil
+from pathlib import Path
 from urllib.parse import parse_qs, urlparse
 from xml.etree import ElementTree
 
 import jams
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 
 from naghma.catalog.build import build_catalog
 from naghma.catalog.listing import list_archive
+from naghma.catalog.records import SKIPPED, load_table, save_tables
+from naghma.catalog.scan import as_text
 from naghma.errors import InputError
 from naghma.labelling.result import Labelling
+from naghma.reporting.tables import write_table
 from naghma.settings.data import Catalog
 from naghma.steps.export import export
 from naghma.steps.workspace import Workspace
@@ -27,27 +34,27 @@ SEGMENTS = [
 ]
 
 
-@pytest.fixture
-def out(tmp_path):
-    for file in FILES:
+def finished_run(tmp_path, names=FILES, classes=CLASSES, segments=SEGMENTS):
+    """`names` are four, spelt as on disk."""
+    for file in names:
         (tmp_path / "archive" / file).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / "archive" / file).write_bytes(file.encode())
+        (tmp_path / "archive" / file).write_bytes(os.fsencode(file))
     workspace = Workspace("t", tmp_path / "data", tmp_path / "models", tmp_path / "out", tmp_path / "corrections.csv")
     listing, spans = list_archive(tmp_path / "archive", None, pitch_tracks=False)
     catalog, _ = build_catalog(listing, spans, workspace.corrections, Catalog(), root=tmp_path)
     catalog.save(workspace.data / "catalog")
     recordings = {
-        "file": FILES,
+        "file": list(map(as_text, names)),
         "label": ["", *[CLASSES[1]] * 3],
         "confidence": np.float32([0, 0.75, 0.5, 1]),
         "status": ["none", "sure", "unsure", "given"],
         "duration_s": [2.0, 5.0, 12.5, 3.0],
         "tonic_hz": np.nan,
     }
-    segments = pd.DataFrame(SEGMENTS, columns=["file", "start_s", "end_s", "label", "confidence"])
+    segments = pd.DataFrame(segments, columns=["file", "start_s", "end_s", "label", "confidence"]).assign(status="sure")
     (workspace.data / "propagate").mkdir()
     labelling = Labelling(
-        CLASSES,
+        classes,
         pd.DataFrame(recordings),
         pd.DataFrame(),
         segments,
@@ -62,6 +69,19 @@ def out(tmp_path):
     labelling.save(workspace.data / "propagate")
     workspace.mark("instrument")
     return workspace.out
+
+
+@pytest.fixture
+def out(tmp_path):
+    return finished_run(tmp_path)
+
+
+def served(folder):
+    """Label Studio's storage folder, and the file that each task plays."""
+    root, storage = re.search(r"ROOT=(.+?)\n.*\n   (/.+?)\n", (folder / "README.txt").read_text(), re.DOTALL).groups()
+    assert Path(root) == Path(storage).parent
+    urls = [urlparse(task["data"]["audio"]) for task in json.loads((folder / "tasks.json").read_bytes())]
+    return Path(storage), [Path(root, *parse_qs(url.query)["d"]) for url in urls]
 
 
 def test_audacity_has_three_columns_and_no_header(out):
@@ -129,8 +149,73 @@ def test_an_edited_export_is_not_overwritten(out):
 
 
 def test_refusals(out):
-    with pytest.raises(InputError, match="unknown format 'praat'; choose from audacity, raven, label-studio, jams"):
+    with pytest.raises(InputError, match="unknown format 'praat'; choose from audacity, raven, "):
         export(out, "praat")
     shutil.rmtree(out.parent / "data")
     with pytest.raises(InputError, match="are missing from"):
         export(out, "jams")
+
+
+@pytest.mark.parametrize("format", ["audacity", "raven", "jams", "label-studio"])
+def test_long_names_formulas_and_overlaps_are_all_exported(tmp_path, format):
+    names = ["a.wav", *(f"{'र' * 81}{number}.wav" for number in ("01", "02")), f"{'ग' * 85}/b.wav"]
+    classes = ['=HYPERLINK("x")', "tabla"]
+    segments = [[name, 0.0, 2.0, label, 0.5] for name in names for label in classes]
+    folder = export(finished_run(tmp_path, names, classes, segments), format)
+    if format in ("audacity", "raven"):
+        _, spans = list_archive(tmp_path / "archive", folder, pitch_tracks=False, task="ensemble")
+        assert spans[["file", "label"]].to_numpy().tolist() == [[name, "; ".join(classes)] for name in sorted(names)]
+    if format == "raven":
+        assert pd.read_csv(folder / "a.wav.selections.txt", sep="\t")["Annotation"][0] == f"'{classes[0]}"
+    if format == "jams":
+        assert [len(json.loads(path.read_bytes())["annotations"][0]["data"]) for path in folder.rglob("*.jams")] == [
+            2
+        ] * 4
+    if format == "label-studio":
+        assert [path.read_bytes().decode() for path in served(folder)[1]] == names
+
+
+@pytest.mark.parametrize("cause", ["a name that is not UTF-8", "two disks"])
+def test_label_studio_is_given_links_where_no_one_archive_will_do(tmp_path, cause):
+    names = [*FILES[:3], "z/caf\udce9.wav" if "UTF" in cause else "z/cafe.wav"]
+    out = finished_run(tmp_path, names, segments=SEGMENTS[:4])
+    if cause == "two disks":
+        moved = shutil.copytree(tmp_path / "archive" / "z", tmp_path / "disk" / "z") / "cafe.wav"
+        recordings = load_table(tmp_path / "data/catalog", "recordings")
+        recordings.loc[3, "path"] = str(moved)
+        save_tables(tmp_path / "data/catalog", {"recordings": recordings})
+    export(out, "label-studio")
+    storage, paths = served(folder := export(out, "label-studio"))
+    assert storage.parent == folder
+    assert sorted(path for path in storage.rglob("*") if path.is_file()) == sorted(paths)
+    assert [path.read_bytes() for path in paths] == list(map(os.fsencode, names))
+
+
+def test_moved_results_are_exported_given_the_archive(tmp_path):
+    finished_run(tmp_path / "here")
+    there = (tmp_path / "here").rename(tmp_path / "there")
+    assert (export(there / "out", "audacity") / "x" / "1.wav.txt").exists()
+    for archive in (None, there / "data"):
+        with pytest.raises(InputError, match=r"no recording of this run is found, .* --archive"):
+            export(there / "out", "label-studio", archive=archive)
+    storage, paths = served(export(there / "out", "label-studio", archive=there / "archive"))
+    assert (storage, paths) == (there / "archive", [there / "archive" / file for file in FILES])
+
+
+def test_the_catalogue_is_exported_from_the_table_of_pieces(out):
+    columns = ["file", "piece", "start_s", "end_s", "mode", "mode_confidence", "mode_status", "tonic_hz"]
+    rows = [
+        [file, 1, 0, 3, label, 0.5, "unsure", np.nan]
+        for file, label in zip(FILES[1:], ["NA", "007", "=1"], strict=True)
+    ]
+    write_table(pd.DataFrame(rows, columns=columns), out / "pieces.csv")
+    (out.parent / "data/features").mkdir()
+    save_tables(out.parent / "data/features", {"skipped": pd.DataFrame([["a.wav", "why"]], columns=list(SKIPPED))})
+    book = openpyxl.load_workbook(export(out, "xlsx") / "catalogue.xlsx")
+    assert [cell.value for cell in book["Catalogue"]["F"]] == ["Mode", "NA", "007", "=1"]
+    assert list(book["Not catalogued"].values)[1:] == [("a.wav", "why"), ("quiet.wav", "no music was found in it")]
+    assert dict(book["About"].values)["Mode labels"] == "3 unsure"
+    assert f'FILE "{out.parent}/archive/x/1.mp3" MP3' in (export(out, "cue") / "x/1.mp3.cue").read_text()
+    (out / "pieces.csv").write_text("file;piece")
+    with pytest.raises(InputError, match="no longer as naghma wrote it"):
+        export(out, "cue")
