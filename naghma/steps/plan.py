@@ -39,7 +39,9 @@ def plan(project: Project, folder: Path) -> None:
             own = partial / name
             for stage, read in _stage_plans(project, name).items():
                 write_json(own / f"{stage}.json", read)
-            write_json(own / _INPUTS, _inputs(project.study(name), name, folder / name / _INPUTS))
+            # A temporary experiment starts without a plan, and takes that of the real checkout.
+            earlier = project_root() / folder / name / _INPUTS
+            write_json(own / _INPUTS, _inputs(project.study(name), name, earlier))
             corrections = Workspace.of_study(name).corrections
             (own / "corrections.csv").write_bytes(corrections.read_bytes() if corrections.exists() else _NO_CORRECTIONS)
 
