@@ -87,7 +87,7 @@ def built(tmp_path_factory):
     for folder in ("naghma", "stages"):
         shutil.copytree(ROOT / folder, checkout / folder)
     (checkout / ".dvc").mkdir()
-    for file in ("dvc.yaml", ".dvcignore", ".gitignore", ".dvc/config", ".dvc/.gitignore"):
+    for file in ("dvc.yaml", "Makefile", ".dvcignore", ".gitignore", ".dvc/config", ".dvc/.gitignore"):
         shutil.copy(ROOT / file, checkout / file)
     write_archive(home / "archive", checkout / "data/supplied/labels.csv")
     (checkout / "params.yaml").write_text(params_text(STUDY.format(archive=home / "archive")))
@@ -108,9 +108,10 @@ def test_an_archive_is_labelled_and_only_small_results_go_into_git(built):
         rows = list(csv.DictReader(table))
     assert len(rows) == 24
     assert all(row["file"].startswith(f"{row['label']}-") for row in rows)
-    plots = [f"plots/{name}.csv" for name in ("confusion", "lengths", "map", "methods", "training")]
-    kept = run(built, "git ls-files data models reports").split()
-    assert kept == [f"reports/mine/{name}" for name in (".naghma.json", "metrics.json", *plots)]
+    plots = [f"plots/{name}.csv" for name in ("confusion", "label_curve", "lengths", "map", "methods", "training")]
+    record = [f"record/{name}.csv" for name in ("corrections", "dataset", "predictions")]
+    names = (".naghma.json", "intervals.csv", "metrics.json", *plots, *record, "run.json", "summary.json")
+    assert run(built, "git ls-files data models reports").split() == [f"reports/mine/{name}" for name in names]
     assert not list((built / "data").rglob("*.wav"))
 
 
@@ -151,14 +152,32 @@ def test_a_correction_reaches_the_catalog_and_leaves_the_features(checkout):
     assert Catalog.load(checkout / "data/mine/catalog").corrections["file"].tolist() == ["hiss-9.wav"]
 
 
-def test_a_clone_pulls_the_results_and_propagates_to_the_same_bytes(checkout, tmp_path):
-    remote = f"dvc remote add --local --default shelf {tmp_path / 'remote'}"
-    run(checkout, f"{remote} && dvc push && git clone -q . ../clone")
-    clone = tmp_path / "clone"
-    assert stages_run(run(clone, f"{remote} && dvc pull && dvc repro -sf propagate@mine")) == ["propagate"]
+def test_a_clone_gets_earlier_versions_and_experiments_and_runs_without_the_archive(built, checkout, tmp_path):
+    run(checkout, "dvc exp run --temp --name fewer-rows -S report.rows=2")
+    change(checkout, {"report.rows": 1})
+    remote = f"dvc remote add --local --default shared {tmp_path / 'remote'}"
+    run(checkout, "dvc repro && git commit -qam Second && git clone -q --bare . ../origin")
+    run(checkout, f"git remote add origin {tmp_path / 'origin'} && {remote}")
+    run(checkout, "dvc push --all-commits && dvc exp push origin --all-commits && git clone -q ../origin ../clone")
+    clone, archive = tmp_path / "clone", built.parent / "archive"
+    run(clone, f"{remote} && dvc pull && dvc exp pull origin --all-commits")
+    away = archive.rename(tmp_path / "away")
+    try:
+        assert stages_run(run(clone, "dvc repro && dvc repro -sf propagate@mine")) == ["plan", "propagate"]
+    finally:
+        away.rename(archive)
     # dvc.lock holds the checksum of every result.
     assert run(clone, "git status --porcelain") == ""
-    assert (clone / "reports/mine/labels.csv").read_bytes() == (checkout / "reports/mine/labels.csv").read_bytes()
+    assert "report.rows: 1 -> 2" in run(clone, "python -m naghma compare HEAD fewer-rows")
+    run(clone, "git checkout -q HEAD~ && dvc pull")
+    assert (clone / "reports/mine/report.html").read_bytes() == (built / "reports/mine/report.html").read_bytes()
+    run(clone, "dvc exp apply fewer-rows")
+
+
+def test_an_experiment_that_skips_a_changed_stage_is_not_recorded(checkout):
+    output = run(checkout, "! dvc exp run -S audit.copies=false --downstream evaluate@mine 2>&1")
+    assert "error: audit changed, but audit@mine did not run" in output
+    assert run(checkout, "dvc exp list --name-only") == ""
 
 
 def test_a_temporary_experiment_sees_untracked_files_and_is_logged(checkout):
@@ -170,5 +189,11 @@ def test_a_temporary_experiment_sees_untracked_files_and_is_logged(checkout):
     assert logged(checkout, rows)[1:] == [("fewer-rows", "2")]
     accuracy = json.loads((checkout / "reports/mine/metrics.json").read_bytes())["accuracy"]
     assert logged(checkout, "SELECT value FROM metrics WHERE key = 'accuracy'") == [(accuracy,)] * 2
-    commit = run(checkout, "git rev-parse HEAD").strip()
-    assert logged(checkout, "SELECT value FROM tags WHERE key = 'mlflow.source.git.commit'") == [(commit,)]
+    run(checkout, "python -m naghma.steps.track http://localhost")
+    commits = run(checkout, "git rev-parse HEAD --glob='refs/exps/??/*'").split()
+    tagged = "SELECT value FROM runs JOIN tags USING (run_uuid) WHERE key = 'mlflow.source.git.commit'"
+    assert logged(checkout, f"{tagged} ORDER BY start_time") == [(commit,) for commit in commits]
+
+    table = run(checkout, "make -s -o install experiments IN_VENV=").splitlines()
+    assert table[1].split() == ["Experiment", "mine", "accuracy", "report.rows"]
+    assert max(map(len, table)) <= 80
