@@ -10,7 +10,8 @@ _FORMULA = re.compile(r"'*\s*[=+@\-\uff1d\uff0b\uff0d\uff20]")
 _NUMERAL = re.compile(r"[0-9][0-9.,:/eE%+\- ]*")
 _QUOTED_FORMULA = re.compile(r'="([^"]*)"')
 # Direction marks and zero-width spaces come along when Persian or Urdu text is pasted. The joiners are spelling.
-_INVISIBLE = re.compile("[\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069\ufeff]")
+# Control characters come from the padding of database exports.
+_INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\x7f\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069\ufeff]")
 # Arabic and Persian keyboards give different letters for yeh and kaf, which look alike. The tatweel only stretches.
 _LETTER_FORMS = str.maketrans("\u064a\u0649\u0643", "\u06cc\u06cc\u06a9", "\u0640")
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
@@ -40,18 +41,20 @@ def unguard(text: str) -> str:
 
 def tidy(text: str) -> str:
     """`text` in NFC, without invisible marks or stray spaces: the form in which labels are compared."""
-    if not text.isascii():
+    if not (text.isascii() and text.isprintable()):
         text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
     return " ".join(text.split())
 
 
 def spelling_key(label: str) -> str:
-    """What two spellings of one class have in common: all but their case and the keyboard they were typed on.
+    """What two spellings of one class have in common: all but their case, a full stop, and the keyboard used.
 
     A single letter keeps its case, which tells a flat note from a natural one in Indian notation.
     """
     label = tidy(label)
-    return label if len(label) == 1 and label.isascii() else label.casefold().translate(_LETTER_FORMS)
+    if label.isascii():
+        return label if len(label) == 1 else label.lower().removesuffix(".")
+    return unicodedata.normalize("NFKC", label).casefold().translate(_LETTER_FORMS).removesuffix(".")
 
 
 def heading_key(text: str) -> str:

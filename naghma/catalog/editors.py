@@ -57,8 +57,9 @@ def read_headerless(path: Path) -> Table:
         rows[row] = {0: cells.get(names, ""), 1: cells.get(names + formats, "")}
         rows[row][positions.get(line[0], 2)] = cells.get(label, "")
         rows[row] |= dict(enumerate(line[label + 1 :], 3 + len(tiers)))
-    # ELAN writes seconds with three decimals, so its whole numbers are milliseconds.
-    unit = " (ms)" if names and all(cells[0].isdecimal() and cells[1].isdecimal() for cells in rows.values()) else ""
+    # ELAN writes seconds with a decimal point, so where all its times are whole and large they are milliseconds.
+    times_typed = [cells[place] for cells in rows.values() for place in (0, 1)]
+    unit = " (ms)" if names and all(map(str.isdecimal, times_typed)) and max(map(int, times_typed)) >= 1000 else ""
     headings = [f"start{unit}", f"end{unit}", *(tiers or ["label"])]
     return Table(path, header_row=1, headings=dict(enumerate(headings)), rows=rows, delimiter="\t", encoding=encoding)
 

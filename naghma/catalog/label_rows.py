@@ -87,8 +87,8 @@ class LabelTable:
         layouts = [(header, header.positions(task)) for header in self.headers]
         if not any("label" in positions for _, positions in layouts):
             headings = quoted_list([text for text in self.headers[0].table.headings.values() if text])
-            cause = f"has no column of labels for the task {task}; its headings are {headings}"
-            raise InputError(f"{self.path} {cause}. Head one 'label', or name it with --label-column")
+            cause = f"has no labels for the task {task}; its headings are {headings}"
+            raise InputError(f"{self.path} {cause}. Head the labels 'label', or name their column with --label-column")
         rows: list[LabelRow] = []
         readings = defaultdict(list)
         keep_na = True

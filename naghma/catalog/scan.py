@@ -128,6 +128,8 @@ def _walk(archive: Path) -> Iterator[tuple[str, Path]]:
 
 def as_text(name: str) -> str:
     """`name` in NFC, with each byte that is not UTF-8 spelt as in a URL."""
+    # In an ASCII locale, the bytes of a UTF-8 name arrive as stray ones too.
+    name = name.encode(errors="surrogateescape").decode(errors="surrogateescape")
     return unicodedata.normalize("NFC", re.sub("[\udc80-\udcff]", lambda byte: f"%{ord(byte[0]) & 0xFF:X}", name))
 
 

@@ -177,9 +177,9 @@ def test_a_missing_group_joins_no_recordings(archive, make_table):
 
 
 def test_spellings_of_one_class_are_merged(read, caplog):
-    labels, _ = read(column("Flute", "flute", "flute", "\u0646\u06cc", "\u0646\u064a"))
+    labels, _ = read(column("Flute", "flute", "flute\0", "\u0646\u06cc", "\u0646\u064a", "\uff46lute."))
     assert set(labels.values()) == {"flute", "\u0646\u06cc"}
-    assert "spellings of one class are merged (2): 'Flute' as 'flute'" in caplog.text
+    assert "spellings of one class are merged (3): 'Flute' as 'flute'" in caplog.text
     assert set(read(column("r", "R"))[0].values()) == {"r", "R"}
 
 
@@ -205,7 +205,7 @@ def test_a_name_with_a_separator_is_one_class_unless_it_lists_another(read):
         ("file,label\n???.wav,x\n", r"row 2: no recording .* a save as ANSI"),
         (
             column("Yaman", heading="raga"),
-            r"no column of labels for the task instrument; its headings are 'file', 'raga'",
+            r"no labels for the task instrument; its headings are 'file', 'raga'",
         ),
         (
             "file,label,D\u00e9but,Fin\na.wav,tar,0:00,1:30\n",
@@ -393,7 +393,7 @@ def test_the_exports_of_raven_elan_and_audacity(read, table, label):
 
 def test_elan_tiers_are_never_mixed(read):
     table = f"lead\t\t{ELAN_TIMES}\ttar\nnotes\t\t{ELAN_TIMES}\thiss\n"
-    with pytest.raises(InputError, match=r"no column of labels .* 'lead', 'notes'.* --label-column"):
+    with pytest.raises(InputError, match=r"no labels .* 'lead', 'notes'.* --label-column"):
         read(table, "a.txt")
     assert read(table, "a.txt", label_column="lead")[1] == [["a.wav", 1.5, 4, "tar"]]
 
