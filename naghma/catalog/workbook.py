@@ -78,7 +78,7 @@ def _read_sheet(sheet: Any) -> Worksheet:
     numbers = sorted(found.rows)
     for merged in parser.merged_cells.mergeCell if parser.merged_cells else ():
         column = merged.min_col - 1
-        if text := found.rows.get(merged.min_row, {}).get(column):
+        if text := found.rows.get(merged.min_row, {}).get(column, ""):
             for row in numbers[bisect_right(numbers, merged.min_row) : bisect_right(numbers, merged.max_row)]:
                 found.rows[row][column] = text
     return found

@@ -365,6 +365,15 @@ def test_a_header_that_understates_the_length_refuses_nothing(read, archive):
     assert read("file,label,start,end\nc.mp3,tar,50,60\n")[1] == [["c.mp3", 50, 60, "tar"]]
 
 
+@pytest.mark.parametrize("rates", [(8000, 8000), (8000, 16000), (16000, 8000)])
+def test_a_span_in_the_second_link_of_an_ogg_chain(read, archive, rates):
+    links = [io.BytesIO(), io.BytesIO()]
+    for link, rate, seconds in zip(links, rates, (2, 30), strict=True):
+        soundfile.write(link, np.zeros(seconds * rate), rate, format="OGG")
+    (archive / "chain.ogg").write_bytes(b"".join(link.getvalue() for link in links))
+    assert read("file,label,start,end\nchain.ogg,tar,25,32\n")[1] == [["chain.ogg", 25, 32, "tar"]]
+
+
 RAVEN = "Selection\tView\tChannel\tBegin Time (s)\tEnd Time (s)\tLow Freq (Hz)\tHigh Freq (Hz)"
 ELAN_TIMES = "00:00:01.500\t1.5\t00:00:04.000\t4.0\t00:00:02.500\t2.5"
 
