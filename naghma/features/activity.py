@@ -2,7 +2,7 @@
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.ndimage import binary_closing
+from scipy.ndimage import binary_closing, binary_dilation
 
 from naghma.features.speech import find_speech
 from naghma.features.stored import SILENT_DB, Features
@@ -31,7 +31,8 @@ def find_sound(loudness_db: np.ndarray, textures: np.ndarray) -> tuple[np.ndarra
     near_peak = loudness_db > loudness_db.max(initial=SILENT_DB) - _BELOW_PEAK_DB
     other = audible & ~tones & (near_peak | (textures != Texture.STEADY))
     if other.sum() >= _FEWEST_SLICES and (textures[other] == Texture.SINE).mean() < 0.5:
-        audible &= ~tones
+        # A tone starts and ends within the slices beside it, or spills into their spectra.
+        audible &= ~binary_dilation(tones)
     loud = audible & (loudness_db > loudness_db[audible].max(initial=SILENT_DB) - _BELOW_PEAK_DB)
     eventful = audible & (textures != Texture.STEADY)
 

@@ -16,7 +16,7 @@ _USUAL_DB = -20
 def levelling_gain(loudness_db: np.ndarray, textures: np.ndarray, findings: Findings) -> float:
     """What to multiply a recording by: 1 for most. A blank recording is not raised."""
     shift_db = 0.0
-    if loudness_db.max() <= SILENT_DB and findings.high_resolution and (textures != Texture.STEADY).any():
+    if loudness_db.max() <= SILENT_DB and findings.high_resolution and (textures == Texture.EVENTFUL).any():
         shift_db = _USUAL_DB - loudness_db.max()
     sounding, level_db = find_sound(loudness_db + shift_db, textures)
     if not sounding.any():

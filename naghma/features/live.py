@@ -17,7 +17,8 @@ from naghma.features.extract import extract_samples, from_pitch, measure_slices,
 from naghma.features.gain import levelling_gain, with_gain
 from naghma.features.pitch import PITCH_RATE, read_pitch_track
 from naghma.features.speech import find_speech
-from naghma.features.stored import Features
+from naghma.features.stored import SILENT_DB, Features
+from naghma.features.texture import Texture
 from naghma.settings.features import Features as Settings
 
 logger = logging.getLogger(__name__)
@@ -66,6 +67,8 @@ def _stretches(source: Path | BinaryIO, settings: Settings, length_s: int) -> It
         seconds.append(second)
         measures.append(measure_slices(second, rate))
         loudness_db, textures = map(np.concatenate, zip(*measures, strict=True))
+        # A stream cannot wait to find out whether a test tone is all that it holds.
+        loudness_db[textures == Texture.TEST_TONE] = 2 * SILENT_DB
         gain = levelling_gain(loudness_db, textures, findings)
         sounding, _ = find_sound(loudness_db + 20 * np.log10(gain), textures)
         samples = with_gain(np.concatenate(seconds), gain)
