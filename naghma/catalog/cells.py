@@ -130,4 +130,4 @@ def decimal_mark(numbers: Iterable[str]) -> str:
 
 
 def _with_point(text: str) -> str:
-    return text.replace(",", ".").replace("\u066b", ".")
+    return text.replace(",", ".").replace("\u066b", ".").replace("\uff0e", ".")

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from naghma.catalog.cells import heading_key, quoted_list, spelling_key, tidy
 from naghma.errors import InputError
@@ -74,18 +74,21 @@ def class_names(
             if fault := _fault(name):
                 raise refuse(label, fault)
             uses[name] += count
+    if not lists:
+        _refuse_lists(counts, refuse)
     spelling = _commonest_spellings(uses, source)
     return dict.fromkeys(["", *blank], "") | {label: joined(map(spelling.__getitem__, names[label])) for label in names}
 
 
-def list_beside_its_names(classes: Iterable[str]) -> tuple[str, str] | None:
-    """A class such as `tar, tombak` that lists another class, with that other one, if there is any."""
-    known = {spelling_key(label): label for label in classes}
-    for label in known.values():
+def _refuse_lists(labels: Collection[str], refuse: Callable[[str, str], InputError]) -> None:
+    """Where a label is one name, `tar, tombak` beside `tar` is a list. Alone it may be a name, as `drum & bass` is."""
+    known = {spelling_key(label): tidy(label) for label in labels}
+    for label in labels:
         names = split_list(label)
         if len(names) > 1 and (alone := [known[key] for key in map(spelling_key, names) if key in known]):
-            return label, alone[0]
-    return None
+            cause = f"'{tidy(label)}' lists several labels, and '{alone[0]}' is also a class of its own"
+            fix = "keep one label a recording, give --task ensemble, or if it is one name, write it with a hyphen"
+            raise refuse(label, f"{cause}; {fix}")
 
 
 def _fault(name: str) -> str:

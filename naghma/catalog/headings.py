@@ -68,6 +68,7 @@ _ANY = {
 _LABELS = ("label", "category", *TASKS)
 _TIME_WORD = re.compile(r"(?!.*(?:year|date)).*(?:time|start|begin|sec)|t\d$")
 _TIME_LIKE = re.compile(r"[\d.,]+(?:(?:[:;']|h|m|min) ?\d[\d.,]*)* ?(?:s|sec|\"|'')?")
+_WORD_OR_DATE = re.compile(r"[^\W\d]|\d{4}-\d\d|\d+[/-]\w+[/-]\d|\d+\.\d+\.\d{4}")
 _ROWS_JUDGED = 1000
 _CLOCK_RANGE = re.compile(r"\d+:\d\d[\d:.,]*\s*(?:[-\u2013\u2014]+>?|to)\s*\d+:\d\d[\d:.,]*")
 
@@ -134,10 +135,10 @@ class Header:
             keys = {heading_key(text): place for place, text in self.table.headings.items()}
             found |= {name: keys[task + name] for name in ("status", "confidence") if task + name in keys}
         for name in ("start_s", "end_s"):
-            # A less certain heading may be about something else: `From` may name a town.
+            # A less certain heading may be about something else: `From` may give a town or a date.
             if name in found and not any(one.fullmatch(self._key(found[name])) for one in _COMPILED[name][:2]):
                 cells = self._typed(found[name])
-                if cells and not any(map(_TIME_LIKE.fullmatch, cells)):
+                if cells and all(map(_WORD_OR_DATE.match, cells)):
                     del found[name]
         if "start_s" not in found and "duration_s" in found and "offset" in self._key(found.get("end_s")):
             # With an onset, the offset is the end. With a duration, it is the start.

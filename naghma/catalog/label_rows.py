@@ -228,7 +228,8 @@ def _checked(header: Header, positions: dict[str, int], records: _Records, *, na
             table.name,
             row,
             file=cells.get("file", name if hint else ""),
-            label=cells.get("label", "") if "\n" in cells.get("label", "") else tidy(cells.get("label", "")),
+            # A line break may part the names of a list, so it stays until the classes are known.
+            label="\n".join(map(tidy, cells.get("label", "").split("\n"))),
             start_s=start_s,
             end_s=end_s,
             group="" if is_placeholder(group) else group,

@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from naghma.catalog.cells import spelling_key, tidy
-from naghma.catalog.classes import LIST_SEPARATOR, class_names, joined, list_beside_its_names
+from naghma.catalog.classes import LIST_SEPARATOR, class_names, joined
 from naghma.catalog.label_rows import LabelRow, LabelTable
 from naghma.catalog.names import Names, ambiguity
 from naghma.catalog.records import LISTING, SPANS, leading_labels, with_columns
@@ -42,8 +42,6 @@ def list_archive(
             entries[file]["label"] = label
     else:
         rows = (LabelTable.read(labels) if isinstance(labels, Path) else labels).rows(task)
-        if task != "ensemble":
-            _refuse_lists(rows)
         for file, own in sorted(_by_recording(rows, Names(paths, root=archive)).items()):
             passages, tonic = _passages(file, paths[file], own, task)
             entries[file] |= tonic | _agreed(file, own, task)
@@ -91,14 +89,6 @@ def _folder_labels(archive: Path, files: list[str], task: str) -> dict[str, str]
         refuse=lambda folder, cause: InputError(f"{archive / folder}: {cause}"),
     )
     return {file: classes[folder] for file, folder in folders.items()}
-
-
-def _refuse_lists(rows: list[LabelRow]) -> None:
-    if found := list_beside_its_names(dict.fromkeys(row.label for row in rows)):
-        label, alone = found
-        cause = f"'{label}' lists several labels, and '{alone}' is also a class of its own"
-        fix = "keep one label a recording, give --task ensemble, or if it is one name, write it with a hyphen"
-        raise next(row for row in rows if row.label == label).error(f"{cause}; {fix}")
 
 
 def _by_recording(rows: list[LabelRow], names: Names) -> dict[str, list[LabelRow]]:

@@ -122,6 +122,7 @@ def test_the_log_says_how_the_table_was_read(read, caplog):
     "extra",
     [
         "From\n{}Tehran",
+        "From,To\n{}1962-03-01,4/5/1963",
         "Track,Year\n{}3,1962",
         "Duration\n{}3:20",
         "Take,Rate\n{}0,44100",
@@ -198,6 +199,8 @@ def test_a_name_with_a_separator_is_one_class_unless_it_lists_another(read):
     [
         (column("tar", '"tar, tombak"'), r"row 3: 'tar, tombak' lists several labels, and 'tar' .* --task ensemble"),
         (column("ney + Tar", "tar"), r"row 2: 'ney \+ Tar' lists several labels"),
+        (column("tar", '"tar\r\nney"'), r"row 3: 'tar ney' lists several labels"),
+        ("file,label,From,To\na.wav,tar,12:00:10 AM,12:01:30 AM\n", r"row 2: start_s '12:00:10 AM' is not a time"),
         (column("???", "??????"), r"row 2: the label '\?\?\?' has a question mark. Saving as ANSI"),
         (column("Rast", "U??ak"), r"row 3: .* Saving as ANSI"),
         (column("flute", "flute?"), r"row 3: .* stands for doubt"),
@@ -427,6 +430,13 @@ def test_folders_that_name_no_class(make_archive, caplog):
     listing, _ = list_archive(archive, None, pitch_tracks=False)
     assert listing["label"].tolist() == ["NA", "tar", "", "tar", "tar", ""]
     assert "are taken as unlabelled (2)" in caplog.text
+
+
+def test_a_folder_that_lists_another_is_refused(make_archive):
+    archive = make_archive("tar/a.wav", "tar, tombak/b.wav")
+    with pytest.raises(InputError, match="tar, tombak: 'tar, tombak' lists several labels"):
+        list_archive(archive, None, pitch_tracks=False)
+    assert set(list_archive(archive, None, pitch_tracks=False, task="ensemble")[0]["label"]) == {"tar", "tar; tombak"}
 
 
 CONCERT = """\
