@@ -1,8 +1,9 @@
 """Measure the speech filter: how much speech it finds, how much music it marks, and how fast it is.
 
-    python -m benchmarks.speech MUSIC_FOLDER... --speech SPEECH_FOLDER...
+    python -m benchmarks.speech MUSIC_FOLDER... --speech SPEECH_FOLDER... [--applause APPLAUSE_FOLDER]
 
 Folders are searched to any depth. Silero VAD alone, under the same smoothing, is measured beside it.
+The same music and speech test the applause detector.
 """
 
 import argparse
@@ -10,6 +11,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from importlib.metadata import distribution
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -18,10 +20,14 @@ from scipy import ndimage, signal
 
 from naghma.errors import AudioError
 from naghma.features import decode
-from naghma.features.speech import SPEECH_RATE, by_second, find_speech, speech_scores, voice_probabilities
+from naghma.features.applause import applause_scores, find_applause
+from naghma.features.extract import measure_slices
+from naghma.features.speech import SPEECH_RATE, by_second, find_speech, speech_scores
+from naghma.features.stored import Features
+from naghma.features.voice_activity import voice_probabilities
 
 BLOCK = 30 * SPEECH_RATE
-SPEECH_PER_FOLDER = 180 * SPEECH_RATE
+SPEECH_PER_FOLDER = 600 * SPEECH_RATE
 SHORTEST_SPEECH = 2 * SPEECH_RATE
 
 Scorer = Callable[[np.ndarray], np.ndarray]
@@ -42,7 +48,7 @@ def read(folder: Path) -> Iterator[np.ndarray]:
 
 
 def read_speech(folder: Path) -> list[np.ndarray]:
-    """Up to three minutes of a folder's sentences."""
+    """Up to ten minutes of a folder's sentences."""
     clips: list[np.ndarray] = []
     for clip in read(folder):
         if sum(map(len, clips)) >= SPEECH_PER_FOLDER:
@@ -59,6 +65,35 @@ def marked(clips: list[np.ndarray], scorer: Scorer) -> float:
         speech = find_speech(np.concatenate([scorer(block) for block in decode.blocks([clip], BLOCK)]))
         total += np.minimum(SPEECH_RATE, len(clip) - SPEECH_RATE * np.flatnonzero(speech)).sum()
     return 100 * total / sum(map(len, clips))
+
+
+def applause_s(clips: list[np.ndarray]) -> int:
+    """The seconds of `clips` that are marked as applause."""
+    total = 0
+    for clip in clips:
+        loudness_db, scores = measure_slices(clip, SPEECH_RATE)[0], applause_scores(clip)
+        total += find_applause(
+            Features(len(clip) / SPEECH_RATE, loudness_db, 0 * scores, bins=0, applause=scores)
+        ).sum()
+    return total
+
+
+def report_announcements(talk: np.ndarray, music: np.ndarray, seconds: int, beneath_db: float) -> None:
+    """Put stretches of `talk` in the middle of blocks of `music`, at its level and with no pause before or after."""
+    rng, found, spilt = np.random.default_rng(0), [], []
+    first = (BLOCK // SPEECH_RATE - seconds) // 2
+    spoken = slice(first * SPEECH_RATE, (first + seconds) * SPEECH_RATE)
+    for _ in range(40):
+        block = music[rng.integers(len(music) - BLOCK) :][:BLOCK].copy()
+        words = talk[rng.integers(len(talk) - BLOCK) :][: seconds * SPEECH_RATE]
+        block[spoken] = block[spoken] * 10 ** (-beneath_db / 20) + words * block.std() / words.std()
+        marks = find_speech(speech_scores(block))
+        found.append(marks[first : first + seconds].mean())
+        spilt.append(marks.sum() - seconds * found[-1])
+    print(
+        f"{seconds} s, music {beneath_db} dB below: {100 * np.mean(np.greater(found, 0)):.0f}% noticed, "
+        f"{100 * np.mean(found):.0f}% of their time; {np.mean(spilt):.1f} s of music marked around each"
+    )
 
 
 def conditions(music: list[np.ndarray], rng: np.random.Generator) -> dict[str, Callable[[np.ndarray], np.ndarray]]:
@@ -102,11 +137,11 @@ def report_speed(name: str, clips: list[np.ndarray]) -> None:
     duration_s = sum(map(len, blocks)) / SPEECH_RATE
     with torch.inference_mode():
         theirs = cpu_seconds(lambda block: package.audio_forward(torch.from_numpy(block)[None], SPEECH_RATE), blocks)
-    ours = cpu_seconds(speech_scores, blocks)
+    ours, applause = (cpu_seconds(scorer, blocks) for scorer in (speech_scores, applause_scores))
     short = cpu_seconds(speech_scores, [block[: 2 * SPEECH_RATE] for block in blocks] * 10) / (10 * len(blocks))
     print(
         f"{name}: {duration_s / ours:,.0f}x real time (silero-vad package {duration_s / theirs:,.0f}x), "
-        f"{1000 * short:.1f} ms for a 2 s clip"
+        f"{1000 * short:.1f} ms for a 2 s clip; applause {duration_s / applause:,.0f}x"
     )
 
 
@@ -114,16 +149,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("music", nargs="+", type=Path, help="music and singing; the first is also put beneath speech")
     parser.add_argument("--speech", nargs="+", type=Path, required=True)
+    parser.add_argument("--applause", type=Path)
     arguments = parser.parse_args()
     torch.set_num_threads(1)
 
     print("Music marked as speech, % of time: naghma (Silero VAD alone)")
     for folder in arguments.music:
         clips = list(read(folder))
-        # Joined, clips too short to be speech on their own become one long solo.
+        # Joined, clips too short to be speech or applause on their own become one long solo.
         forms = {"as files": clips, "joined": [np.concatenate(clips)[: 20 * BLOCK]]}
         cells = (
-            f"{name} {marked(form, speech_scores):.2f} ({marked(form, silero_alone):.2f})"
+            f"{name} {marked(form, speech_scores):.2f} ({marked(form, silero_alone):.2f}), {applause_s(form)} s of applause"
             for name, form in forms.items()
         )
         print(f"{folder.name}, {sum(map(len, clips)) / SPEECH_RATE:.0f} s:", *cells, sep="  ", flush=True)
@@ -140,16 +176,17 @@ def main() -> None:
         duration_s = sum(map(len, clips)) / SPEECH_RATE
         print(f"{name}, {duration_s:.0f} s: {marked(clips, speech_scores):.1f} ({marked(clips, silero_alone):.1f})")
 
-    # The network is readiest to hear speech just after it has heard some.
-    rng, late = np.random.default_rng(0), []
-    for clip in music:
-        opening = np.resize(everything[rng.integers(len(everything))], 5 * SPEECH_RATE)
-        late.append(np.concatenate([opening * clip.std() / opening.std(), np.zeros(SPEECH_RATE, np.float32), clip]))
-    ours, theirs = (
-        np.mean([find_speech(scorer(clip[:BLOCK]))[6:].sum() for clip in late])
-        for scorer in (speech_scores, silero_alone)
-    )
-    print(f"{arguments.music[0].name} after an announcement: {ours:.2f} ({theirs:.2f}) s of music marked a recording")
+    print(f"Announcements inside {arguments.music[0].name}")
+    talk, tape = (np.concatenate([clip / clip.std() / 20 for clip in clips]) for clips in (everything, music))
+    for seconds, beneath_db in product((4, 12), (np.inf, 15)):
+        report_announcements(talk, tape, seconds, beneath_db)
+
+    print(f"Speech marked as applause: {applause_s(everything)} s")
+    if arguments.applause:
+        print(
+            "Applause found:",
+            *(f"{applause_s([clip])} of {len(clip) / SPEECH_RATE:.1f} s;" for clip in read(arguments.applause)),
+        )
 
     report_speed("music", music)
     report_speed("speech", everything)

@@ -34,6 +34,7 @@ from naghma.store import (
 _MODULES = """
 activity checkpoint chroma decode demux encoder extract gain huggingface mel melody musicnn musicnn_weights panns pitch
 pretrained speech stored texture tonic whisper
+applause spectra voice_activity
 """
 _CODE = [f"features/{name}.py" for name in _MODULES.split()]
 _MEL_SETTINGS = {"sample_rate", "fft", "hop", "mels", "pretrained", "pretrained_layers", "pretrained_as_speech"}

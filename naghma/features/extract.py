@@ -4,6 +4,7 @@ import io
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -14,6 +15,7 @@ import soxr
 from naghma.catalog.scan import is_pitch_track
 from naghma.errors import AudioError
 from naghma.features import chroma, decode, pitch, speech, tonic
+from naghma.features.applause import applause_scores
 from naghma.features.demux import Findings
 from naghma.features.gain import levelling_gain, with_gain
 from naghma.features.mel import MelStream
@@ -125,6 +127,10 @@ class _Block:
             self.speech_by_filter[which] = _speech(self.plain, settings, len(self.loudness_db))
         return self.speech_by_filter[which]
 
+    @cached_property
+    def applause(self) -> np.ndarray:
+        return applause_scores(self.plain)
+
 
 class _Extractor:
     """Collects one setting's features from a recording's blocks, which come in order."""
@@ -140,6 +146,8 @@ class _Extractor:
         parts["loudness_db"].append(block.loudness_db)
         parts["textures"].append(block.textures)
         parts["speech"].append(block.speech(settings))
+        if settings.speech != "off":
+            parts["applause"].append(block.applause)
         if settings.kind == "mel":
             self._frames.write(self._mel.push(block.samples, last=block.last).tobytes())
         else:

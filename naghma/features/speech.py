@@ -1,45 +1,39 @@
 """Find the spoken parts of a recording, and leave singing alone.
 
-Silero VAD says where there is a voice, sung or spoken. A singer holds pitches and sings through the
-syllables, and a speaker does neither, so a voice is speech only where it does not sing.
+Silero VAD says where there is a voice, sung or spoken. A singer holds pitches and vowels and sings through the
+syllables, and a speaker does not, so a voice is speech only where it does not sing.
 """
 
 from collections.abc import Iterable
-from functools import cache
-from importlib.metadata import distribution
 
 import numpy as np
-import torch
-from numpy.lib.stride_tricks import sliding_window_view
-from safetensors.torch import load_file
-from scipy import fft, ndimage
-from torch import nn
+from scipy import ndimage
+from scipy.special import expit, logit
+
+from naghma.features.spectra import spectrogram
+from naghma.features.voice_activity import HOP, voice_probabilities
 
 SPEECH_RATE = 16_000
 """The sample rate, in Hz, of the audio that the speech filters take."""
 
-# The network's frames: 32 ms, each with a little of the one before.
-_HOP = 512
-_CONTEXT = 64
-_HANN = np.hanning(257)[:-1].astype(np.float32)
-
-# Held pitch is judged on 64 ms spectra from 80 to 2,500 Hz.
-_WINDOW = np.hanning(2 * _HOP).astype(np.float32)
-_BAND = slice(5, 160)
+# The cues come from 64 ms spectra. These bins are 80 to 2,500 Hz, 625 to 2,500 Hz, and 30 to 4,000 Hz.
+_VOICE_BAND, _UPPER_BAND, _WIDE_BAND = slice(5, 160), slice(40, 160), slice(2, 250)
+# The first bins of the bands whose levels tell one vowel or consonant from another.
+_TIMBRE_BANDS = (5, 20, 35, 55, 80, 120, 170, 250, 380)
 # 128 to 224 ms: longer than most spoken vowels, and one of these is a whole cycle of any vibrato.
-_LAGS = range(4, 8)
-# A note too short for those still keeps its upper partials, from 625 Hz, in place for 64 ms. A spoken pitch glides.
-_UPPER, _SHORT_LAG = slice(35, None), 2
+_HELD_LAGS = range(4, 8)
 _SYLLABLE_FRAMES = 9
 _PHRASE_FRAMES = 157
-# A voice turns from spoken to sung across each range. Speech measures about 0.55 and 0.3, singing 0.85 and 0.75.
-_HELD = (0.76, 0.84)
-_HELD_UNBROKEN = (0.48, 0.56)
-# Speech measures about 0.2, and staccato notes 0.8.
-_STEADY = (0.62, 0.72)
+_SUREST_LOGIT = 8
+
+# The log odds of speech: a logistic regression on the means of `_cues`, rounded. docs/speech.md names its data.
+_WEIGHTS = {"sureness": 6, "steady": -11.5, "unbroken": -12, "background": 10, "timbre change": 11}
+_BIAS = -1.9
+# Across these ranges a voice turns to singing, whatever else it does. Speech measures about 0.55 and 0.3.
+_SUNG = {"held": (0.76, 0.84), "steady": (0.62, 0.72)}
 
 _LEAST_SCORE = 0.35
-_LEAST_SPEECH_S = 1.0
+_LEAST_SPEECH_S = 1.5
 _LONGEST_PAUSE_S = 2
 
 
@@ -52,24 +46,26 @@ def speech_scores(samples: np.ndarray) -> np.ndarray:
     seconds = -(-len(samples) // SPEECH_RATE)
     if len(samples) < SPEECH_RATE:
         return np.zeros(seconds, np.float32)
+    probabilities = voice_probabilities(samples)
     # Only what lies above even odds counts: the network wavers over staccato reeds, and is sure of speech.
-    voice = np.maximum(2 * voice_probabilities(samples) - 1, 0)
+    voice = np.maximum(2 * probabilities - 1, 0)
     scores = by_second(voice, seconds)
     if scores.max() >= _LEAST_SCORE:
-        scores = by_second(voice * (1 - _singing(samples, voice > 0)), seconds)
+        scores = by_second(voice * _spoken(samples, probabilities), seconds)
     return scores
 
 
 def find_speech(scores: np.ndarray) -> np.ndarray:
     """Which seconds of a recording are speech, as (seconds,) bool, from the joined scores of all its blocks.
 
-    A passage needs a second of speech in all. It takes in pauses of up to two seconds, within it and between it and
-    either end of the recording.
+    A passage needs a second and a half of speech in all, or less in a recording of a few seconds. It takes in pauses
+    of up to two seconds, within it and between it and either end of the recording.
     """
     speech = np.zeros(len(scores), bool)
     spoken = np.flatnonzero(scores >= _LEAST_SCORE)
+    least_s = np.clip(_LEAST_SCORE * len(scores), 1, _LEAST_SPEECH_S)
     for passage in np.split(spoken, np.flatnonzero(np.diff(spoken) > _LONGEST_PAUSE_S + 1) + 1):
-        if scores[passage].sum() >= _LEAST_SPEECH_S:
+        if scores[passage].sum() >= least_s:
             start, end = passage[0], passage[-1] + 1
             start = start if start > _LONGEST_PAUSE_S else 0
             end = end if len(scores) - end > _LONGEST_PAUSE_S else len(scores)
@@ -77,66 +73,44 @@ def find_speech(scores: np.ndarray) -> np.ndarray:
     return speech
 
 
-@torch.inference_mode()
-def voice_probabilities(samples: np.ndarray) -> np.ndarray:
-    """Silero VAD's probability of a voice in each 32 ms of `samples`, as (ceil(samples / 512),) float32."""
-    padded = np.pad(samples.astype(np.float32, copy=False), (_CONTEXT, -len(samples) % _HOP))
-    frames = np.pad(sliding_window_view(padded, _CONTEXT + _HOP)[::_HOP], ((0, 0), (0, _CONTEXT)), mode="reflect")
-    spectra = np.abs(fft.rfft(sliding_window_view(frames, len(_HANN), axis=1)[:, :: len(_HANN) // 2] * _HANN))
-    return _network()(torch.from_numpy(spectra).transpose(1, 2)).numpy()
+def _spoken(samples: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    """(frames,) the probability that the voice in the five seconds around each frame is speaking.
 
-
-class _Silero(nn.Module):
-    """Silero VAD's 16 kHz network, taking all frames of a block at once where the package steps through them."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.conv1 = nn.Conv1d(129, 128, 3, padding=1)
-        self.conv2 = nn.Conv1d(128, 64, 3, stride=2, padding=1)
-        self.conv3 = nn.Conv1d(64, 64, 3, stride=2, padding=1)
-        self.conv4 = nn.Conv1d(64, 128, 3, padding=1)
-        self.lstm_cell = nn.LSTM(128, 128)
-        self.final_conv = nn.Conv1d(128, 1, 1)
-
-    def forward(self, hidden: torch.Tensor) -> torch.Tensor:
-        """From (frames, 129, 4) magnitude spectra to (frames,) probabilities."""
-        for convolution in (self.conv1, self.conv2, self.conv3, self.conv4):
-            hidden = convolution(hidden).relu_()
-        hidden, _ = self.lstm_cell(hidden[:, :, 0])
-        return self.final_conv(hidden.relu().T)[0].sigmoid()
-
-
-@cache
-def _network() -> _Silero:
-    # Importing silero_vad would set torch to one thread for the whole process, so only its weights are read.
-    weights = load_file(str(distribution("silero-vad").locate_file("silero_vad/data/silero_vad_16k.safetensors")))
-    del weights["stft_conv.weight"]  # A Fourier transform, which an FFT does faster.
-    with torch.device("meta"):  # Random initial weights would use up draws of a seeded run.
-        network = _Silero()
-    network.load_state_dict(
-        {f"{name}_l0" if name.startswith("lstm") else name: tensor for name, tensor in weights.items()}, assign=True
-    )
-    return network.eval()
-
-
-def _singing(samples: np.ndarray, voiced: np.ndarray) -> np.ndarray:
-    """How far the voice sings in the five seconds around each frame, as (frames,) from 0 to 1.
-
-    It sings if its pitch is well held, or fairly well held with no dips between syllables, as in a fast run, or quite
-    steady while it lasts, as in staccato. Loud frames weigh more, so music beneath an announcer hardly counts.
+    Loud frames weigh more, so music beneath an announcer hardly counts.
     """
-    padded = np.pad(samples, (_HOP // 2, _HOP // 2 + -len(samples) % _HOP))
-    spectra = np.abs(fft.rfft(sliding_window_view(padded, len(_WINDOW))[::_HOP] * _WINDOW)[:, _BAND])
-    held, steady = _held(spectra, _LAGS), _held(np.sqrt(spectra[:, _UPPER]), [_SHORT_LAG])
-    loudness = np.linalg.norm(spectra, axis=1)
-    # An opening levels every peak that is shorter than a long syllable.
-    unbroken = ndimage.grey_opening(loudness, _SYLLABLE_FRAMES)
-    cues = np.stack([held * loudness, held * unbroken, steady * loudness, loudness])
-    *sums, total = ndimage.correlate1d(voiced * cues, np.ones(_PHRASE_FRAMES), mode="constant")
-    # Where no voice is clear enough to judge, nothing is called speech.
-    means = np.divide(sums, total, out=np.ones_like(sums), where=total > 0)
-    ranges = (_HELD, _HELD_UNBROKEN, _STEADY)
-    return np.max([np.interp(mean, turn, (0, 1)) for mean, turn in zip(means, ranges, strict=True)], axis=0)
+    # Each spectrum is centred on the middle of one of the network's frames.
+    centred = np.pad(samples, (0, HOP))[HOP // 2 :]
+    spectra = spectrogram(centred, window=2 * HOP, hop=HOP, size=2 * HOP)[: len(probabilities)]
+    loudness = np.linalg.norm(spectra[:, _VOICE_BAND], axis=1) + 1e-20
+    cues = _cues(spectra, loudness) | {"sureness": logit(probabilities).clip(0, _SUREST_LOGIT) / _SUREST_LOGIT}
+    weights = loudness * (probabilities > 0.5)
+    *sums, total = ndimage.correlate1d(
+        [*(weights * cue for cue in cues.values()), weights], np.ones(_PHRASE_FRAMES), mode="constant"
+    )
+    means = dict(zip(cues, np.divide(sums, total + 1e-30), strict=True))
+    sung = np.max([np.interp(means[name], turn, (0, 1)) for name, turn in _SUNG.items()], axis=0)
+    return (1 - sung) * expit(_BIAS + sum(weight * means[name] for name, weight in _WEIGHTS.items()))
+
+
+def _cues(spectra: np.ndarray, loudness: np.ndarray) -> dict[str, np.ndarray]:
+    """Measures of each frame, from 0 to about 1, that differ between speech and singing."""
+    roots = np.sqrt(spectra[:, : _WIDE_BAND.stop])
+    timbre = np.add.reduceat(spectra**2, _TIMBRE_BANDS, axis=1) ** 0.25
+    timbre /= np.linalg.norm(timbre, axis=1, keepdims=True) + 1e-20
+    return {
+        "held": _held(spectra[:, _VOICE_BAND], _HELD_LAGS),
+        # Even a staccato note keeps its upper partials in place for 64 ms. A spoken pitch glides.
+        "steady": _held(roots[:, _UPPER_BAND], [2]),
+        "unbroken": _unbroken(loudness),
+        # Noise and reverberation also fill the dips between syllables, and fill them most in the faint bins.
+        "background": _unbroken(roots[:, _WIDE_BAND].sum(axis=1) + 1e-20),
+        "timbre change": np.pad(np.linalg.norm(timbre[3:] - timbre[:-3], axis=1), (1, 2)),
+    }
+
+
+def _unbroken(levels: np.ndarray) -> np.ndarray:
+    """(frames,) the share of each level that lasts for longer than a long syllable."""
+    return ndimage.grey_opening(levels, _SYLLABLE_FRAMES) / levels
 
 
 def _held(spectra: np.ndarray, lags: Iterable[int]) -> np.ndarray:
@@ -154,5 +128,5 @@ def _held(spectra: np.ndarray, lags: Iterable[int]) -> np.ndarray:
 
 def by_second(frames: np.ndarray, seconds: int) -> np.ndarray:
     """Values for 32 ms frames as (seconds,) means. A last, partial second counts for only what it holds."""
-    sums = np.bincount(np.arange(len(frames)) * _HOP // SPEECH_RATE, weights=frames, minlength=seconds)
-    return np.minimum(sums * _HOP / SPEECH_RATE, 1).astype(np.float32)
+    sums = np.bincount(np.arange(len(frames)) * HOP // SPEECH_RATE, weights=frames, minlength=seconds)
+    return np.minimum(sums * HOP / SPEECH_RATE, 1).astype(np.float32)

@@ -49,6 +49,8 @@ class Features:
     """(embeddings,) how many of those dimensions each embedding has."""
     textures: np.ndarray = field(default_factory=_empty)
     """(slices,) each one's `Texture`. It is empty where the recording is not sound, such as a pitch track."""
+    applause: np.ndarray = field(default_factory=_empty)
+    """(slices,) how much each sounds like applause. It is empty for a pitch track, or with the speech filter off."""
     damage: str = ""
     """What is wrong with the file, if it could be decoded only in part."""
 

@@ -11,7 +11,8 @@ from scipy import signal
 
 from naghma.datasets.demo import bank
 from naghma.features import speech
-from naghma.features.speech import SPEECH_RATE, find_speech, speech_scores, voice_probabilities
+from naghma.features.speech import SPEECH_RATE, find_speech, speech_scores
+from naghma.features.voice_activity import voice_probabilities
 
 
 @pytest.fixture(scope="module")
@@ -114,9 +115,11 @@ assert torch.get_num_threads() == 2 and torch.equal(state, torch.get_rng_state()
         ("", ""),
         ("#", "#"),
         ("...#..#...", "...####..."),
-        ("...#...#...", "...#...#..."),
-        ("...++...", "........"),
-        ("...+++...", "...###..."),
+        ("...##...##...", "...##...##..."),
+        ("...#...", "......."),
+        ("...+++...", "........."),
+        ("...++++...", "...####..."),
+        ("+++", "###"),
         ("..##...", "####..."),
         ("...##..", "...####"),
     ],
@@ -129,5 +132,5 @@ def test_passages(scores, expected):
 def test_passages_keep_clear_speech_and_read_the_same_backwards(text):
     scores = marks(text)
     found = find_speech(scores)
-    assert found[scores == 1].all()
+    assert found[1:][(scores[1:] == 1) & (scores[:-1] == 1)].all()
     np.testing.assert_array_equal(find_speech(scores[::-1]), found[::-1])
