@@ -185,6 +185,7 @@ stages:
         - reports/${item}/skipped.csv
         - reports/${item}/suspects.csv
         - reports/${item}/copies.csv
+        - reports/${item}/clusters.csv
         # Uncached, which turns off DVC's run cache for this stage, so that a repeated experiment is logged too.
         - reports/${item}/.naghma.json: {cache: false}
         - reports/${item}/run.json: {cache: false}

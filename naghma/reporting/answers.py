@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from naghma.catalog.records import Catalog
 from naghma.classify.scores import best_classes
 from naghma.labelling.result import RESULT, Labelling
 
@@ -23,6 +24,19 @@ def unseen(truth: pd.DataFrame, labelling: Labelling) -> pd.DataFrame:
     recordings = labelling.recordings
     trained_on = recordings.loc[recordings["status"] == "given", "file"]
     return truth[(truth["label"] != "") & ~truth["file"].isin(trained_on)].reset_index(drop=True)
+
+
+def with_held_out_labels(catalog: Catalog, labelling: Labelling) -> pd.DataFrame:
+    """`labelling.recordings` as users see them: a label that was held out for scoring stands in place of the guess."""
+    recordings, catalogue = labelling.recordings, catalog.recordings
+    held_out = catalogue[(catalogue["split"] == "test") & (catalogue["label"] != "")].set_index("file")["label"]
+    given = recordings["file"].isin(held_out.index)
+    return recordings.assign(
+        label=recordings["label"].mask(given, recordings["file"].map(held_out)),
+        confidence=recordings["confidence"].mask(given, 1.0),
+        status=recordings["status"].mask(given, "given"),
+        novel=recordings["novel"].mask(given, 0),
+    )
 
 
 def by_recording(truth: pd.DataFrame, labelling: Labelling, method: str) -> pd.DataFrame:

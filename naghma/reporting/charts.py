@@ -1,7 +1,9 @@
 """Charts as SVG documents that also stand alone. Names stay text, so the reader's fonts shape any script."""
 
 import colorsys
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
@@ -39,13 +41,14 @@ def confusion_matrix(confusion: pd.DataFrame) -> Markup:
     table = table[table["label"].isin(names) & table["predicted"].isin([*names, ""])]
     rows = sorted(set(table["label"]))
     columns = rows + sorted(set(table["predicted"]) - set(rows), key=lambda name: (not name, name))
+    short = short_names(columns)
     return render(
         "confusion.svg",
-        rows=[(name, _short(name)) for name in rows],
-        columns=[(name, _short(name) or "no label") for name in columns],
+        rows=[(name, short[name]) for name in rows],
+        columns=[(name, short[name] or "no label") for name in columns],
         cells=table.assign(row=table["label"].map(rows.index), column=table["predicted"].map(columns.index)),
         size=40 if len(columns) <= 12 else 32 if len(columns) <= 22 else 22,
-        margin=round(max(8, *(len(_short(name)) for name in columns)) * _LETTER_WIDTH) + 12,
+        margin=round(max(8, *(len(short[name]) for name in columns)) * _LETTER_WIDTH) + 12,
     )
 
 
@@ -58,9 +61,10 @@ def embedding_map(points: pd.DataFrame, palette: Mapping[str, str]) -> Markup:
         colour=points["label"].map(lambda label: palette.get(label, GREY)),
     )
     named = placed["label"].mask(placed["novel"] > 0, "new? " + placed["novel"].astype(str))
+    short = short_names(named.tolist())
     captions: list[tuple[str, float, float]] = []
     for name in named[named != ""].value_counts().index:
-        own, text = placed.loc[named == name, ["x", "y"]].to_numpy(), _short(name)
+        own, text = placed.loc[named == name, ["x", "y"]].to_numpy(), short[name]
         half = len(text) * _LETTER_WIDTH / 2 + 4
         island = own[max(cdist(own, own) < 30, key=np.count_nonzero)]
         x, y = float(np.clip(island[:, 0].mean(), half, width - half)), island[:, 1].min() - 9
@@ -89,7 +93,14 @@ def accuracy_by_length(lengths: pd.DataFrame) -> Markup:
     """Accuracy against input length, a line for each method of the rows of `Evaluation.lengths`."""
     methods = {name: lengths[lengths["method"] == name] for name in ("ssa", "averaging", "single")}
     series = {words(name): (rows["length_s"], 100 * rows["accuracy"]) for name, rows in methods.items() if len(rows)}
-    return _lines(series, "Seconds heard", "Accuracy (%)", width=450, height=260, dots=True)
+    return _lines(series, "Input length (s)", "Accuracy (%)", width=450, height=260, dots=True)
+
+
+def label_curve(curve: pd.DataFrame) -> Markup:
+    """Accuracy against the number of labels a class, between the ends of its 95% interval."""
+    columns = {"Accuracy": "accuracy", "Interval: high": "high", "Interval: low": "low"}
+    series = {title: (curve["per_class"], 100 * curve[name]) for title, name in columns.items()}
+    return _lines(series, "Labels a class", "Accuracy (%)", width=450, height=260, dots=True)
 
 
 def training_curve(history: pd.DataFrame) -> Markup:
@@ -141,5 +152,20 @@ def _ticks(values: pd.Series, *, whole: bool) -> np.ndarray:
     return np.asarray(locator.tick_values(low - (low == high), high)).round(9) + 0.0
 
 
-def _short(name: str) -> str:
-    return name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…"
+def short_names(names: Iterable[str]) -> dict[str, str]:
+    """A name of at most `_LONGEST_NAME` characters for each of `names`. Different names stay different."""
+    ordered, short = sorted(set(names)), {}
+    for place, name in enumerate(ordered):
+        neighbours = ordered[max(place - 1, 0) : place] + ordered[place + 1 : place + 2]
+        shared = max((len(list(takewhile(bool, map(str.__eq__, name, other)))) for other in neighbours), default=0)
+        text = name
+        if len(name) > _LONGEST_NAME and shared >= _LONGEST_NAME - 4:
+            # Keep the opening, and go on from the word in which it first differs from the others.
+            word = max(name.rfind(" ", 0, shared) + 1, shared - 8)
+            text = f"{name[:8]}…{name[word:]}"
+        short[name] = text if len(text) <= _LONGEST_NAME else text[: _LONGEST_NAME - 1] + "…"
+    uses = Counter(short.values())
+    return {
+        name: text if uses[text] == 1 else f"{text[: _LONGEST_NAME - 6]}… #{place}"
+        for place, (name, text) in enumerate(short.items(), 1)
+    }

@@ -12,6 +12,7 @@ from naghma.labelling.result import RESULT, Labelling
 from naghma.reporting import answers, headline, metrics
 from naghma.reporting.metrics import MEASURES
 from naghma.reporting.projection import project
+from naghma.reporting.results import with_held_out_labels
 from naghma.settings.reporting import Evaluate
 from naghma.store import write_json
 
@@ -96,6 +97,7 @@ def measure(
     figures |= _window_figures(heard)
     judged = result.merge(labelling.recordings[["file", "confidence", "status"]], on="file", how="left")
     figures["unsure.accuracy"] = (judged["predicted"] == judged["label"])[judged["status"] == "unsure"].mean()
+    figures |= {f"{status}.count": (judged["status"] == status).sum() for status in ("sure", "unsure")}
     several, threshold = _multi_label(truth, labelling, rng)
     rows = [
         *_accuracy_rows(recordings, chunks[RESULT]),
@@ -114,7 +116,9 @@ def measure(
         confusion=shown.groupby(["label", "predicted"]).size().reset_index(name="count"),
         sources=_sources(recordings, catalog.recordings),
         lengths=_lengths(heard, lengths),
-        map=project(labelling.recordings, labelling.views["graph"], points=settings.map_points, rng=rng),
+        map=project(
+            with_held_out_labels(catalog, labelling), labelling.views["graph"], points=settings.map_points, rng=rng
+        ),
         figures={key: round(float(value), 4) for key, value in figures.items() if np.isfinite(value)},
     )
 
@@ -157,6 +161,7 @@ def _accuracies(key: str, table: pd.DataFrame) -> dict[str, float]:
     before = table[table["original_label"] != ""]
     return {
         key: (table["predicted"] == table["label"]).mean(),
+        f"{key}.original.count": len(before) or np.nan,
         f"{key}.original": (before["predicted"] == before["original_label"]).mean(),
         f"{key}.corrected": (before["predicted"] == before["label"]).mean(),
     }

@@ -1,37 +1,51 @@
 """`report.html`: one page with no script and no links out, whose size does not grow with the archive."""
 
+import datetime
+import re
 import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from markupsafe import Markup
 
 from naghma.auditing.result import Audit
 from naghma.catalog.records import Catalog
 from naghma.catalog.sample import sample_answers
 from naghma.labelling.result import Labelling
 from naghma.reporting import charts
+from naghma.reporting.classes import class_table, most_unsure, weak_classes
 from naghma.reporting.evaluation import Evaluation
 from naghma.reporting.metrics import wilson_interval
-from naghma.reporting.plots import plot_charts
+from naghma.reporting.plots import measured_lengths, plot_charts
 from naghma.reporting.rendering import render
-from naghma.reporting.results import STATUSES, Summary
+from naghma.reporting.results import Summary
+from naghma.reporting.timelines import COLUMNS, LONG_S, timelines
 from naghma.settings.studies import Study
 
 _EXAMPLES = 3
+_MOST_SUSPECTS = 200
+# A label is listed from the first chance of being wrong, or from the second while fewer are listed than are expected.
+_SUSPECT, _DOUBTFUL = 0.5, 0.1
 
 
 @dataclass(frozen=True)
 class Findings:
-    """All that the page tells of."""
+    """All that the page tells of one task."""
 
     name: str
     task: str
     out: Path
+    """Where the task's tables are."""
     summary: Summary
     labels: pd.DataFrame
     """The rows of `labels.csv`."""
+    clusters: pd.DataFrame
+    """The rows of `clusters.csv`."""
+    audited: bool
+    """Whether the audit's tables are written."""
     skipped: pd.DataFrame
     damaged: pd.DataFrame
     """`file` and `reason` of the recordings that were decoded only in part."""
@@ -44,32 +58,79 @@ class Findings:
     """`sources` and `left_out`, as the fetch stage describes them."""
 
 
-def render_page(findings: Findings, *, rows: int, audit_files: bool) -> str:
-    """The page, with at most `rows` rows in a list of recordings. `audit_files`: the audit has its CSVs."""
-    labels, corrections, audit = findings.labels, findings.catalog.corrections, findings.audit
-    confusion = findings.evaluation.confusion
+def render_page(tasks: Sequence[Findings], *, out: Path, rows: int) -> str:
+    """The page for the folder `out`, with at most `rows` rows in a list of recordings."""
+    first = tasks[0]
+    kind = "Study" if first.study else "Audit" if first.audited else "Labels"
     return render(
         "page.html",
+        first=first,
+        kind=kind if any(len(findings.labelling.classes) > 1 for findings in tasks) else "Index",
+        date=datetime.date.today().isoformat(),
+        rendered=_is_rendered(first),
+        tasks=[(findings, _render_task(findings, out, rows, alone=len(tasks) == 1)) for findings in tasks],
+    )
+
+
+def _render_task(findings: Findings, out: Path, rows: int, *, alone: bool) -> Markup:
+    labels, labelling, evaluation = findings.labels, findings.labelling, findings.evaluation
+    confusion, decided = evaluation.confusion, findings.catalog.corrections
+    decided = decided[(decided["old_label"] != "") | (decided["new_label"] != "")]
+    # Accepting a guess confirms it.
+    changes = decided[decided["new_label"] != decided["old_label"].mask(decided["old_label"] == "", decided["guess"])]
+    # The timeline of a held-out recording is a guess, which would contradict its given label.
+    held_out = findings.catalog.recordings.query("split == 'test'")["file"]
+    whole = labels[labels["file"].isin(held_out)].assign(start_s=0.0, end_s=lambda own: own["duration_s"])
+    segments = pd.concat([labelling.segments[~labelling.segments["file"].isin(held_out)], whole], ignore_index=True)
+    classes = class_table(labels, segments, evaluation, task=findings.task)
+    long = labels[(labels["duration_s"] >= LONG_S) & ~labels["file"].isin(held_out)]
+    longest = long.sort_values("duration_s", ascending=False, kind="stable").head(rows)
+    return render(
+        "task.html",
         **vars(findings),
         rows=rows,
-        audit_files=audit_files,
-        review=shlex.join(["naghma", "review", findings.out.as_posix()]),
-        rendered=any(source["rendered"] for source in findings.sources["sources"]),
-        figures=findings.evaluation.figures,
-        charts=plot_charts(findings.labelling, findings.evaluation),
-        palette=charts.colours(findings.labelling.classes),
+        anchor="" if alone else f"{findings.task}-",
+        folder="".join(f"{part}/" for part in findings.out.relative_to(out).parts),
+        review=shlex.join(["naghma", "review", out.as_posix()]),
+        rendered=_is_rendered(findings),
+        figures=evaluation.figures,
+        intervals=evaluation.intervals.set_index("metric").to_dict("index"),
+        charts=plot_charts(labelling, evaluation),
+        lengths=measured_lengths(labelling, evaluation),
+        palette=charts.colours(labelling.classes),
         confusion_classes=charts.CONFUSION_CLASSES,
         mistakes=confusion[confusion["label"] != confusion["predicted"]].sort_values(
             "count", ascending=False, kind="stable"
         ),
         by_ear=_by_ear(findings.catalog, labels),
-        classes=_classes(labels, findings.evaluation.classes),
-        suspects=audit.suspects.query("suggested != label and suggested != ''"),
-        copies=_copies(audit.copies),
-        clusters=_clusters(findings.labelling.recordings),
+        classes=classes,
+        weak=weak_classes(classes),
+        most_unsure=most_unsure(classes),
+        suspects=_suspects(findings.audit),
+        most_suspects=max(rows, _MOST_SUSPECTS),
+        copies=_copies(findings.audit.copies),
+        new_classes=_new_classes(findings.clusters),
         doubtful=labels[labels["status"] == "unsure"].sort_values("confidence", kind="stable"),
-        changes=corrections[corrections["old_label"] != corrections["new_label"]].iloc[::-1],
+        timelines=timelines(longest, labelling.segments, getattr(labelling, "pieces", labelling.segments[:0])),
+        held_out=len(whole),
+        long_count=len(long),
+        timeline_columns=COLUMNS,
+        changes=changes.iloc[::-1],
+        confirmations=len(decided) - len(changes),
     )
+
+
+def _is_rendered(findings: Findings) -> bool:
+    return any(source["rendered"] for source in findings.sources["sources"])
+
+
+def _suspects(audit: Audit) -> pd.DataFrame:
+    """The labels that may be wrong, most suspect first."""
+    ranked = audit.suspects.reset_index(drop=True)
+    expected = ranked.index < audit.estimate.get("wrong", 0)
+    listed = ranked[(ranked["score"] >= _SUSPECT) | (expected & (ranked["score"] >= _DOUBTFUL))]
+    # A reason's percentages leave out how rare wrong labels are, so they would seem to contradict the score.
+    return listed.assign(reason=[re.sub(r" \((?:under |over )?\d+%\)", "", text) for text in listed["reason"].tolist()])
 
 
 def _by_ear(catalog: Catalog, labels: pd.DataFrame) -> dict[str, float]:
@@ -80,27 +141,17 @@ def _by_ear(catalog: Catalog, labels: pd.DataFrame) -> dict[str, float]:
     return {"right": right, "total": len(answers), "low": low, "high": high}
 
 
-def _classes(labels: pd.DataFrame, scored: pd.DataFrame) -> pd.DataFrame:
-    """One row a class, largest first, among them any that is known only from the truth."""
-    named = labels[labels["label"] != ""]
-    table = pd.crosstab(named["label"], named["status"]).reindex(columns=list(STATUSES), fill_value=0)
-    table = table.assign(total=table.sum(axis=1), duration_s=named.groupby("label")["duration_s"].sum())
-    table = table.reindex(table.index.union(scored["label"]), fill_value=0).join(scored.set_index("label"))
-    return table.rename_axis("label").reset_index().sort_values("total", ascending=False, kind="stable")
-
-
 def _copies(copies: pd.DataFrame) -> pd.DataFrame:
     """One row a set of copies, those that do harm first."""
     sets = copies.groupby("set").agg(count=("file", "size"), conflict=("conflict", "any"), leak=("leak", "any"))
     return sets.sort_values(["conflict", "leak"], ascending=False, kind="stable").reset_index()
 
 
-def _clusters(recordings: pd.DataFrame) -> pd.DataFrame:
-    """One row a possible new class, largest first."""
-    clusters = recordings[recordings["novel"] > 0].groupby("novel")
-    table = clusters.agg(
+def _new_classes(clusters: pd.DataFrame) -> pd.DataFrame:
+    """One row a cluster, largest first, with the commonest guesses and their counts."""
+    table = clusters.groupby("cluster").agg(
         count=("file", "size"),
-        label=("label", lambda labels: labels.mode().iat[0]),
+        guesses=("label", lambda labels: tuple(labels.value_counts().head(_EXAMPLES).items())),
         examples=("file", lambda files: tuple(files.iloc[:: max(1, len(files) // _EXAMPLES)][:_EXAMPLES])),
     )
     return table.sort_values("count", ascending=False, kind="stable").reset_index()

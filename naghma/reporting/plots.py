@@ -21,7 +21,7 @@ def plot_tables(labelling: Labelling, evaluation: Evaluation) -> dict[str, pd.Da
         "methods": evaluation.methods,
         "confusion": confusion.sort_values("count", ascending=False, kind="stable").head(_CONFUSION_CELLS).sort_index(),
         "map": evaluation.map[["x", "y", "label", "status"]].round(3),
-        "lengths": evaluation.lengths,
+        "lengths": measured_lengths(labelling, evaluation),
         "label_curve": evaluation.label_curve,
         # DVC overwrites a column called `step` with row numbers.
         "training": _curves(labelling.history).rename(columns={"step": "training_step"}),
@@ -33,13 +33,21 @@ def plot_charts(labelling: Labelling, evaluation: Evaluation) -> dict[str, dict[
     """SVG charts by kind and then by subject. A kind with nothing to show has none."""
     palette, points, confusion = charts.colours(labelling.classes), evaluation.map, evaluation.confusion
     phases = _curves(labelling.history).groupby("phase", sort=False)
+    lengths, curve = measured_lengths(labelling, evaluation), evaluation.label_curve
     return {
         "confusion": {"recordings": charts.confusion_matrix(confusion)} if len(confusion) else {},
         "map": {"recordings": charts.embedding_map(points, palette)} if len(points) else {},
         "profiles": {name: charts.pitch_profile(shape, palette[name]) for name, shape in labelling.profiles.items()},
-        "lengths": {scored: charts.accuracy_by_length(rows) for scored, rows in evaluation.lengths.groupby("scored")},
+        "lengths": {"recordings": charts.accuracy_by_length(lengths)} if len(lengths) else {},
+        "label_curve": {"recordings": charts.label_curve(curve)} if len(curve) else {},
         "training": {phase: charts.training_curve(rows) for phase, rows in phases},
     }
+
+
+def measured_lengths(labelling: Labelling, evaluation: Evaluation) -> pd.DataFrame:
+    """Accuracy by length, against known labels only, and at no length that the recordings do not reach."""
+    lengths = evaluation.lengths
+    return lengths[(lengths["scored"] == "truth") & (lengths["length_s"] <= labelling.recordings["duration_s"].max())]
 
 
 def _curves(history: pd.DataFrame) -> pd.DataFrame:

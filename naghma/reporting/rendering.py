@@ -1,10 +1,13 @@
 """The templates of the page and its charts. Every value is escaped, in SVG as in HTML."""
 
 import math
+import re
 from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
+
+from naghma.catalog.cells import clock
 
 _WORDS = {
     "all": "All known labels",
@@ -16,6 +19,10 @@ _WORDS = {
     "ssa": "SSA",
     "supervised": "Supervised only",
 }
+
+
+_RIGHT_TO_LEFT = "[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]"
+_RIGHT_TO_LEFT_WORDS = re.compile(f"{_RIGHT_TO_LEFT}(?:[ \u200c\u200d]*{_RIGHT_TO_LEFT})*")
 
 
 def render(template: str, **values: object) -> Markup:
@@ -42,6 +49,16 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds >= 120 else f"{seconds:.{int(seconds < 2)}f} s"
 
 
+def isolated(text: str) -> Markup:
+    """English `text` with its right-to-left words set apart, so that the figures after them keep their order."""
+    return Markup(_RIGHT_TO_LEFT_WORDS.sub(r"<bdi>\g<0></bdi>", str(escape(text))))
+
+
+def marked(name: str) -> str:
+    """What `isolated` does, for a name in a title or tooltip, where there can be no markup."""
+    return f"{name}\N{LEFT-TO-RIGHT MARK}" if _RIGHT_TO_LEFT_WORDS.search(name) else name
+
+
 def words(key: str) -> str:
     """What the page calls one of our own methods, parts or phases."""
     return _WORDS.get(key, key.replace("_", " ").capitalize())
@@ -56,6 +73,8 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {function.__name__: function for function in (percent, counted, duration, words)}
+    environment.filters |= {
+        function.__name__: function for function in (percent, counted, duration, words, isolated, marked, clock)
+    }
     environment.filters["number"] = "{:,.0f}".format
     return environment

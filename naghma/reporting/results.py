@@ -9,6 +9,7 @@ from naghma.auditing.calibration import softened
 from naghma.catalog.records import SKIPPED, Catalog, with_columns
 from naghma.labelling.result import RESULT, Labelling
 from naghma.labelling.verdicts import SEGMENTS
+from naghma.reporting.answers import with_held_out_labels
 from naghma.reporting.rendering import counted, percent
 
 STATUSES = ("given", "sure", "unsure", "speech", "none")
@@ -56,17 +57,15 @@ def status_counts(labels: pd.DataFrame) -> dict[str, int]:
 
 
 def labels_table(catalog: Catalog, labelling: Labelling, *, task: str) -> pd.DataFrame:
-    """`labels.csv`. A label that was held out for scoring is still the user's, so it stands in place of the guess."""
-    recordings, catalogue = labelling.recordings, catalog.recordings
-    held_out = catalogue[(catalogue["split"] == "test") & (catalogue["label"] != "")].set_index("file")["label"]
-    given = recordings["file"].isin(held_out.index)
-    table = recordings.assign(
-        label=recordings["label"].mask(given, recordings["file"].map(held_out)),
-        confidence=recordings["confidence"].mask(given, 1.0),
-        status=recordings["status"].mask(given, "given"),
-    )
+    """`labels.csv`."""
     columns = ["file", "label", "confidence", "status", "duration_s", *(["tonic_hz"] if task == "mode" else [])]
-    return rounded(table[columns])
+    return rounded(with_held_out_labels(catalog, labelling)[columns])
+
+
+def clusters_table(catalog: Catalog, labelling: Labelling) -> pd.DataFrame:
+    """`clusters.csv`: the members of each possible new class, with their guesses."""
+    members = with_held_out_labels(catalog, labelling).query("novel > 0").rename(columns={"novel": "cluster"})
+    return rounded(members.sort_values("cluster", kind="stable")[["cluster", "file", "label", "confidence"]])
 
 
 def scores_table(labelling: Labelling) -> pd.DataFrame:

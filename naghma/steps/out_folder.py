@@ -22,7 +22,8 @@ logger = logging.getLogger(__name__)
 
 WORK = ".naghma"
 CORRECTIONS = "corrections.csv"
-RESULTS = ("labels.csv", "scores.csv", "segments.csv", "skipped.csv", "suspects.csv", "copies.csv", "report.html")
+RESULTS: tuple[str, ...] = ("labels.csv", "scores.csv", "segments.csv", "skipped.csv", "suspects.csv", "copies.csv")
+RESULTS += ("clusters.csv", "report.html")
 _RECORD = Path(WORK, "written.json")
 _HARMLESS = {WORK, CORRECTIONS, ".DS_Store", "Thumbs.db", "desktop.ini"}
 

@@ -1,8 +1,11 @@
 """Write what people open, and record a study's run in MLflow."""
 
 import json
+from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
+
+import pandas as pd
 
 from naghma.auditing.result import Audit
 from naghma.catalog.records import Catalog, load_table
@@ -21,17 +24,49 @@ from naghma.store import atomic_file, write_text
 def report(
     workspace: Workspace, settings: Report, *, task: str, study: Study | None, suspects: bool, into: Path | None = None
 ) -> Summary:
-    """Write the tables and `report.html` into `out`. `suspects` adds the audit's; a command has no `study`.
+    """`report_tasks` for a run of one task."""
+    return report_tasks({task: workspace}, settings, out=workspace.out, study=study, suspects=suspects, into=into)[task]
 
-    `into` is where to write them, if they are to be moved to `out` later.
+
+def report_tasks(
+    workspaces: Mapping[str, Workspace],
+    settings: Report,
+    *,
+    out: Path,
+    study: Study | None,
+    suspects: bool,
+    into: Path | None = None,
+) -> dict[str, Summary]:
+    """Write each task's tables into its workspace's `out`, and one `report.html` into `out`, which holds those.
+
+    `suspects` adds the audit's tables. A command has no `study`. `into` is where to write, if the files are to be moved
+    to `out` later.
     """
-    data, into = workspace.data, into or workspace.out
+    into, tasks = into or out, []
+    # No file is replaced until all are written, so that a full disk leaves the earlier results as they were.
+    with ExitStack() as files:
+        for task, workspace in workspaces.items():
+            tables, findings = _results(workspace, task=task, study=study, suspects=suspects)
+            tasks.append(findings)
+            for name, table in tables.items():
+                path = into / workspace.out.relative_to(out) / f"{name}.csv"
+                write_table(table, files.enter_context(atomic_file(path)))
+        page = render_page(tasks, out=out, rows=settings.rows)
+        write_text(files.enter_context(atomic_file(into / "report.html")), page)
+    return {findings.task: findings.summary for findings in tasks}
+
+
+def _results(
+    workspace: Workspace, *, task: str, study: Study | None, suspects: bool
+) -> tuple[dict[str, pd.DataFrame], Findings]:
+    data = workspace.data
     catalog, labelling = Catalog.load(data / "catalog"), Labelling.load(data / "propagate")
     audit = Audit.load(data / "audit")
     tables = {
         "labels": results.labels_table(catalog, labelling, task=task),
         "scores": results.scores_table(labelling),
         "segments": results.segments_table(labelling),
+        "clusters": results.clusters_table(catalog, labelling),
         "skipped": results.skipped_table(catalog.skipped, load_table(data / "features", "skipped")),
     }
     # An earlier audit into the same folder is brought up to date, so that it cannot contradict the rest.
@@ -48,6 +83,8 @@ def report(
         out=workspace.out,
         summary=summary,
         labels=tables["labels"],
+        clusters=tables["clusters"],
+        audited=suspects,
         skipped=tables["skipped"],
         damaged=load_table(data / "features", "damaged"),
         catalog=catalog,
@@ -57,10 +94,4 @@ def report(
         study=study,
         sources=sources,
     )
-    # No file is replaced until all are written, so that a full disk leaves the earlier results as they were.
-    with ExitStack() as files:
-        for name, table in tables.items():
-            write_table(table, files.enter_context(atomic_file(into / f"{name}.csv")))
-        page = render_page(findings, rows=settings.rows, audit_files=suspects)
-        write_text(files.enter_context(atomic_file(into / "report.html")), page)
-    return summary
+    return tables, findings

@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
@@ -9,8 +10,13 @@ import pytest
 from naghma.catalog.corrections import CORRECTIONS
 from naghma.catalog.records import with_columns
 from naghma.reporting import charts
+from naghma.reporting.classes import scored_classes
+from naghma.reporting.metrics import by_class
 from naghma.reporting.rendering import percent
+from naghma.reporting.timelines import timelines
+from naghma.settings.reporting import Report
 from naghma.settings.studies import Study
+from naghma.steps.report import report_tasks
 from tests.reporting.runs import ROWS, small_run, table
 
 
@@ -50,6 +56,7 @@ def test_the_tables_have_the_promised_columns_and_rows(tmp_path):
         "labels": "file,label,confidence,status,duration_s",
         "scores": "file,ney,tar,zarb",
         "segments": "file,start_s,end_s,label,confidence",
+        "clusters": "cluster,file,label,confidence",
         "skipped": "file,reason",
     }
     labels = read(workspace, "labels").set_index("file")
@@ -113,8 +120,8 @@ def test_only_the_random_sample_measures_accuracy(tmp_path):
     run.tables["truth"].loc[3, "original_label"] = "zarb"
     sections = Page(run.finish(tmp_path)[0]).sections
     assert re.search(r"Estimated accuracy 70% .* 2 of 5 .* 12% to 77%", sections["verdict"])
-    assert "6 changes are in force, and 6 confirmations." in sections["corrections"]
-    assert "Recordings kept from training 50.0% 66.7%" in sections["corrections"]
+    assert "4 changes are in force, and 3 confirmations." in sections["corrections"]
+    assert "Recordings kept from training 6 50.0% 66.7%" in sections["corrections"]
 
 
 def test_a_study_shows_published_figures_and_sources(tmp_path):
@@ -180,6 +187,110 @@ def test_of_many_classes_the_matrix_keeps_the_confused_ones():
     titles = [title.text for title in matrix.findall(".//{*}g/{*}title")]
     assert "c198 as c199: 7 (41%)" in titles
     assert len(titles) == charts.CONFUSION_CLASSES + 1
+
+
+def test_few_labels_give_ranges_and_name_no_weakest_class(tmp_path):
+    classes = Page(small_run().finish(tmp_path)[0]).sections["classes"]
+    # Of three recordings of tar two are found, and nothing else is called tar.
+    assert "tar 2 1 1 40 s 3 21\N{EN DASH}94% 34\N{EN DASH}100% 34\N{EN DASH}97%" in classes
+    assert "cannot tell which class is weakest" in classes
+    assert "help most among the recordings guessed as tar and zarb, which hold 2 of the 2 unsure guesses" in classes
+
+
+def test_many_labels_name_the_weak_class(tmp_path):
+    run = small_run([(f"{copy:03}{file}", *rest) for copy in range(30) for file, *rest in ROWS])
+    assert "zarb is clearly weaker than the rest" in Page(run.finish(tmp_path)[0]).sections["classes"]
+
+
+def test_the_range_of_f1_holds_the_true_value():
+    rng, names = np.random.default_rng(0), np.array(list("abcd"))
+    truth, held = np.repeat(np.arange(4), 5), []
+    for _ in range(40):
+        predicted = np.where(rng.random(20) < 0.7, truth, (truth + rng.integers(1, 4, 20)) % 4)
+        pairs = pd.DataFrame({"label": names[truth], "predicted": names[predicted]})
+        scored = scored_classes(by_class(names[truth], names[predicted]), pairs.value_counts().reset_index())
+        held += ((scored["f1_low"] <= 0.7) & (scored["f1_high"] >= 0.7)).tolist()
+    assert np.mean(held) > 0.92
+
+
+def test_every_label_that_may_be_wrong_is_listed_and_no_other(tmp_path):
+    run = small_run()
+    scores = [0.9] * 26 + [0.3] * 4 + [0.08, 0.0]
+    rows = [
+        (f"s{at}.wav", "تار", "ney", score, "it sounds more like ney (94%) than تار (under 1%)")
+        for at, score in enumerate(scores)
+    ]
+    run.audit["suspects"] = table("file label suggested score reason", *rows)
+    run.audit["estimate"] = {"wrong": 28.0, "low": 20.0, "high": 32.0, "judged": 300.0}
+    workspace, _ = run.finish(tmp_path, suspects=True)
+    page = Page(workspace)
+    assert re.findall(r"s(\d+)\.wav", page.sections["checks"]) == [str(at) for at in range(28)]
+    assert "94%" not in page.sections["checks"]
+    assert "than <bdi>تار</bdi>" in (workspace.out / "report.html").read_text()
+    assert re.search(r"Audit of trial, \d{4}-\d\d-\d\d", page.sections[""])
+
+
+def test_a_cluster_gives_its_guesses_with_counts_and_lists_its_members(tmp_path):
+    run = small_run()
+    run.labelling["recordings"].loc[[4, 5, 6, 7, 9], "novel"] = 1
+    workspace, _ = run.finish(tmp_path)
+    assert "new? 1 4 tar 2 of 4ney 1 of 4zarb 1 of 4" in Page(workspace).sections["checks"]
+    assert read(workspace, "clusters")["file"].tolist() == ["f.wav", "g.wav", "h.wav", "j.wav"]
+
+
+def test_a_held_out_recording_is_given_everywhere_and_figures_show_their_counts(tmp_path):
+    sections = Page(small_run().finish(tmp_path, map_points=100)[0]).sections
+    assert "e.wav tar (given)" in sections["map"]
+    assert "e.wav" not in sections["checks"]
+    assert re.search(r"Of these, 2 were held out .* 3 of 3 \(100%\) such .* 1 of 2 \(50%\) such", sections["verdict"])
+
+
+def test_the_length_chart_has_only_known_labels_and_real_lengths(tmp_path):
+    run = small_run()
+    run.tables["lengths"] = table("length_s ssa averaging windows chosen", (5, 0.9, 0.9, 8, "ssa"))
+    assert "training" not in Page(run.finish(tmp_path)[0]).sections
+    windows = [("f.wav", length_s, 0, "averaging", "ney") for length_s in (1, 5, 60)]
+    run.tables["windows"] = table("file length_s start_s method predicted", *windows)
+    assert Page(run.finish(tmp_path)[0]).sections["training"].endswith("Inputs scored: 1 of 1 s, 1 of 5 s.")
+
+
+def test_long_names_stay_apart_when_shortened():
+    stem = "Hindustani classical vocal, "
+    names = [f"{stem}khayal", f"{stem}dhrupad", f"{stem}a {'x' * 40} 1", f"{stem}b {'x' * 40} 1", "tar"]
+    names += [f"{stem}a {'x' * 40} 2"]
+    short = charts.short_names(names)
+    assert (short[names[0]].split()[-1][-6:], short[names[1]][-7:], short["tar"]) == ("khayal", "dhrupad", "tar")
+    assert len(set(short.values())) == len(names)
+    assert max(map(len, short.values())) <= 24
+
+
+def test_a_timeline_has_a_lane_for_each_label_and_a_bounded_size():
+    rows = [
+        ("a.wav", 0, 300, "tar", "sure"),
+        ("a.wav", 150, 600, "daf", "unsure"),
+        ("a.wav", 599.9, 600, "ney", "given"),
+    ]
+    rows += [("b.wav", start, start + 1, f"c{start % 20}", "sure") for start in range(36000)]
+    recordings = table("file duration_s", ("a.wav", 600), ("b.wav", 36000))
+    pieces = table("file start_s", ("a.wav", 0), ("a.wav", 400))
+    short, long = timelines(recordings, table("file start_s end_s label status", *rows), pieces)
+    assert [(lane.label, lane.firm, lane.unsure) for lane in short.lanes] == [
+        ("daf", [], [(75, 225)]),
+        ("tar", [(0, 150)], []),
+        ("ney", [(299, 1)], []),
+    ]
+    assert (short.piece_starts, long.other_labels, [len(lane.firm) for lane in long.lanes]) == ([200], 12, [1] * 8)
+
+
+def test_several_tasks_share_one_page(tmp_path):
+    out, workspaces = tmp_path / "out", {}
+    for task in ("instrument", "mode"):
+        workspaces[task] = replace(small_run().finish(tmp_path / task)[0], out=out / task)
+    report_tasks(workspaces, Report(), out=out, study=None, suspects=False)
+    page = Page(replace(workspaces["mode"], out=out))
+    assert {"instrument-verdict", "mode-classes"} <= page.sections.keys()
+    assert "mode/labels.csv" in page.links
+    assert all(link.startswith("#") or (out / link).is_file() for link in page.links)
 
 
 def test_only_all_is_a_hundred_percent():

@@ -1,0 +1,61 @@
+"""The report's table of classes, and what can fairly be said from it."""
+
+import numpy as np
+import pandas as pd
+
+from naghma.catalog.classes import LIST_SEPARATOR
+from naghma.reporting.evaluation import Evaluation
+from naghma.reporting.metrics import wilson_interval
+from naghma.reporting.results import STATUSES
+
+_NAMED = 3
+
+
+def class_table(labels: pd.DataFrame, segments: pd.DataFrame, evaluation: Evaluation, *, task: str) -> pd.DataFrame:
+    """One row a class, largest first, among them any that is known only from the truth or from a passage.
+
+    It has the recordings of each status, their `total`, the class's `duration_s`, and the columns of `scored_classes`.
+    A recording counts for each class that is given for a passage of it.
+    """
+    given = segments[segments["status"] == "given"] if "status" in segments else segments[:0]
+    named = pd.concat([labels, given.assign(status="given")])[["file", "label", "status"]]
+    timed = segments.assign(duration_s=segments["end_s"] - segments["start_s"])
+    if task == "ensemble":
+        named, timed = (
+            own.assign(label=own["label"].str.split(LIST_SEPARATOR)).explode("label") for own in (named, timed)
+        )
+    named = named[named["label"] != ""].drop_duplicates(["file", "label"]).reset_index(drop=True)
+    table = pd.crosstab(named["label"], named["status"]).reindex(columns=list(STATUSES), fill_value=0)
+    scored = scored_classes(evaluation.classes, evaluation.confusion).set_index("label")
+    table = table.reindex(table.index.union(scored.index), fill_value=0)
+    durations = timed.groupby("label")["duration_s"].sum().reindex(table.index, fill_value=0)
+    table = table.assign(total=table.sum(axis=1), duration_s=durations).join(scored)
+    return table.rename_axis("label").reset_index().sort_values("total", ascending=False, kind="stable")
+
+
+def scored_classes(classes: pd.DataFrame, confusion: pd.DataFrame) -> pd.DataFrame:
+    """`classes` with `right`, `predicted`, and 95% intervals as `recall_low`, `recall_high` and so on."""
+    right = (classes["recall"] * classes["count"]).round()
+    counted = classes["label"].map(confusion.groupby("predicted")["count"].sum()).fillna(0)
+    predicted = (right / classes["precision"]).round().where(right > 0, counted)
+    table = classes.assign(right=right, predicted=predicted)
+    # F1 is 2J / (1 + J), where J is the share of the recordings in the class or called by its name that are both.
+    totals = {"recall": classes["count"], "precision": predicted, "f1": classes["count"] + predicted - right}
+    for name, total in totals.items():
+        ends = np.reshape(
+            [wilson_interval(int(part), int(whole)) for part, whole in zip(right, total, strict=True)], (-1, 2)
+        )
+        table[[f"{name}_low", f"{name}_high"]] = 2 * ends / (1 + ends) if name == "f1" else ends
+    return table
+
+
+def weak_classes(table: pd.DataFrame) -> list[str]:
+    """The classes of `class_table` whose whole interval of F1 lies below the mean F1 of all, worst first."""
+    weak = table[table["f1_high"] < table["f1"].mean()]
+    return weak.sort_values("f1_high", kind="stable")["label"].head(_NAMED).tolist()
+
+
+def most_unsure(table: pd.DataFrame) -> pd.DataFrame:
+    """The few rows of `class_table` with the most unsure guesses: at least an even share of them."""
+    doubted = table[(table["unsure"] > 0) & (table["unsure"] >= table["unsure"].mean())]
+    return doubted.sort_values("unsure", ascending=False, kind="stable").head(_NAMED)
