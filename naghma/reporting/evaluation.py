@@ -12,7 +12,6 @@ from naghma.labelling.result import RESULT, Labelling
 from naghma.reporting import answers, headline, metrics
 from naghma.reporting.metrics import MEASURES
 from naghma.reporting.projection import project
-from naghma.reporting.results import with_held_out_labels
 from naghma.settings.reporting import Evaluate
 from naghma.store import write_json
 
@@ -117,7 +116,10 @@ def measure(
         sources=_sources(recordings, catalog.recordings),
         lengths=_lengths(heard, lengths),
         map=project(
-            with_held_out_labels(catalog, labelling), labelling.views["graph"], points=settings.map_points, rng=rng
+            answers.with_held_out_labels(catalog, labelling),
+            labelling.views["graph"],
+            points=settings.map_points,
+            rng=rng,
         ),
         figures={key: round(float(value), 4) for key, value in figures.items() if np.isfinite(value)},
     )
