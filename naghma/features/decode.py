@@ -17,14 +17,13 @@ from naghma.errors import AudioError
 from naghma.features.demux import DAMAGED, Findings, Source, is_live, open_container, track_frames
 from naghma.store import file_signature
 
-LOUDEST = 16.0
-"""Samples may pass full scale, but not by over 24 dB. Far beyond it, a power would overflow."""
-
+# Samples may pass full scale, but not by over 24 dB. Far beyond it, a power would overflow.
+_LOUDEST = 16.0
 # Python's cost is by the frame, so codec frames of about 25 ms are gathered into large ones, and fewer in a stream.
 _LARGE_FRAME, _LIVE_FRAME = 1 << 15, 1 << 10
 # Floats may be on the scale of 32-bit integers. Anything larger is damage.
 _LARGEST_SCALE = 2.0**33
-# More than this share of samples beyond `LOUDEST` is another scale, and not a click.
+# More than this share of samples beyond `_LOUDEST` is another scale, and not a click.
 _OVERLOAD_SHARE = 0.01
 # A lower rate comes from a damaged header, and would turn seconds into days.
 _LOWEST_RATE = 1000
@@ -159,8 +158,8 @@ def _joined(frames: list[av.AudioFrame]) -> np.ndarray:
 
 
 def _in_range(channels: np.ndarray, findings: Findings) -> np.ndarray:
-    """The samples, finite and within `LOUDEST`. Floats on an integer scale lower `findings.scale` from here on."""
-    limit, peak = LOUDEST / findings.scale, float(np.maximum(channels.max(), -channels.min()))
+    """The samples, finite and within `_LOUDEST`. Floats on an integer scale lower `findings.scale` from here on."""
+    limit, peak = _LOUDEST / findings.scale, float(np.maximum(channels.max(), -channels.min()))
     if not peak <= _LARGEST_SCALE:
         findings.damage = findings.damage or DAMAGED
         channels = np.where(np.abs(channels) <= limit, channels, 0)

@@ -70,7 +70,7 @@ def extract_together(path: Path, outputs: Sequence[Output]) -> list[Features]:
     def at_gain(gain: float) -> list[Features]:
         _rewind(outputs)
         blocks = decode.blocks(decode.stream(path, rate=rate, findings=findings), BLOCK_S * rate)
-        return _from_blocks((with_gain(block, gain) for block in blocks), outputs)
+        return _from_blocks((with_gain(block, rate, gain) for block in blocks), outputs)
 
     found = at_gain(1)
     if findings.scale != 1:

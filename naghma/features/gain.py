@@ -3,7 +3,6 @@
 import numpy as np
 
 from naghma.features.activity import find_sound
-from naghma.features.decode import LOUDEST
 from naghma.features.demux import Findings
 from naghma.features.stored import SILENT_DB
 from naghma.features.texture import Texture
@@ -25,6 +24,10 @@ def levelling_gain(loudness_db: np.ndarray, textures: np.ndarray, findings: Find
     return 1.0 if _QUIETEST_DB <= top_db <= _LOUDEST_DB else 10 ** ((_USUAL_DB - top_db) / 20)
 
 
-def with_gain(samples: np.ndarray, gain: float) -> np.ndarray:
-    """`samples` times `gain`, kept within the range that decoding promises."""
-    return samples if gain == 1 else (samples * np.float32(gain)).clip(-LOUDEST, LOUDEST)
+def with_gain(samples: np.ndarray, rate: int, gain: float) -> np.ndarray:
+    """`samples` times a `levelling_gain`. A loud moment gets less, or it would overload the stored spectrogram."""
+    if gain == 1:
+        return samples
+    seconds = np.split(samples, range(rate, len(samples), rate))
+    most = [10 ** (_USUAL_DB / 20) / (np.sqrt(np.square(second, dtype=float).mean()) + 1e-20) for second in seconds]
+    return np.concatenate([second * np.float32(min(gain, own)) for second, own in zip(seconds, most, strict=True)])

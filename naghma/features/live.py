@@ -71,7 +71,7 @@ def _stretches(source: Path | BinaryIO, settings: Settings, length_s: int) -> It
         loudness_db[textures == Texture.TEST_TONE] = 2 * SILENT_DB
         gain = levelling_gain(loudness_db, textures, findings)
         sounding, _ = find_sound(loudness_db + 20 * np.log10(gain), textures)
-        samples = with_gain(np.concatenate(seconds), gain)
+        samples = with_gain(np.concatenate(seconds), rate, gain)
         features = extract_samples(samples, settings, pretrained_from_s=len(seconds) - 1)
         yield features, bool(sounding[-1])
     if findings.damage and not is_live(source):

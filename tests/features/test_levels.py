@@ -59,6 +59,12 @@ def test_a_long_test_tone_is_not_music_beside_music(hz):
     assert sounding(tone(hz, 20), play("reed", 4, 0)).tolist() == [False] * 21 + [True] * 3
 
 
+def test_a_test_tone_stays_one_when_quiet_music_is_raised(tmp_path):
+    features = from_file(tmp_path / "a.wav", np.concatenate([LOUD["line-up tone"], 0.003 * play("reed", 6, 0)]))
+    assert activity(features)[0].tolist() == [False] * 3 + [True] * 5
+    np.testing.assert_allclose(features.loudness_db, -20, atol=0.5)
+
+
 def test_sine_waves_are_music_where_there_is_nothing_else():
     assert sounding(tone(1000, 4), noise(5, 1e-3)).tolist() == [True] * 4 + [False] * 5
     assert sounding(*(tone(hz, 1.7) for hz in range(300, 800, 50))).all()
