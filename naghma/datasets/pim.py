@@ -52,7 +52,7 @@ def read(request: Request) -> Contents:
     )
     listing = choose(Contents(listing), request.source).listing
     shapes = {path: _shape(path) for file in listing.file for _, path in pieces[file]}
-    counts = Counter(shape for shape in shapes.values() if len(shape) == 2)
+    counts = Counter[tuple[int, ...]](shape for shape in shapes.values() if len(shape) == 2)
     if shapes and not counts:
         raise InputError(f"{next(iter(shapes))} is not a spectrogram of bins by frames, and nor is any other")
     usual = max(counts, key=counts.__getitem__, default=())

@@ -116,7 +116,7 @@ def _compute(run: _Run, path: Path, key: str, wanted: dict[str, Settings], exist
     groups: dict[object, dict[str, Settings]] = {}
     for name, settings in wanted.items():
         groups.setdefault(sample_rate(settings) if is_sound(path) else name, {})[name] = settings
-    reasons = {}
+    reasons: dict[str, str] = {}
     for group in groups.values():
         try:
             _store_features(path, key, {store_folder("features", name): one for name, one in group.items()})

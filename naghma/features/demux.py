@@ -105,7 +105,7 @@ def track_frames(
 
 def _stated_length_s(container: av.container.InputContainer, track: av.AudioStream) -> float:
     """The length that the header gives, or 0 where FFmpeg can only estimate it."""
-    if container.format.flags & av.format.Flags.ts_discont.value:
+    if av.format.Flags.ts_discont in av.format.Flags(container.format.flags):
         return 0.0
     if track.duration and track.time_base:
         length_s = float(track.duration * track.time_base)
@@ -113,7 +113,7 @@ def _stated_length_s(container: av.container.InputContainer, track: av.AudioStre
         alone = len(container.streams) == 1
         length_s = ((container.duration or 0) - max(container.start_time or 0, 0)) / av.time_base if alone else 0.0
     # An estimate is the file's size divided by the bit rate, so it never asks for more bytes than there are.
-    if container.format.name in _BARE_FORMATS and length_s * (track.bit_rate or 0) / 8 <= 1.001 * container.size:
+    if container.format.name in _BARE_FORMATS and length_s * (track.bit_rate or 0) / 8 <= 1.001 * (container.size or 0):
         return 0.0
     return length_s
 
