@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from naghma.catalog.records import Catalog
+from naghma.catalog.records import Catalog, load_table
 from naghma.errors import InputError
 from naghma.labelling.result import Labelling
 from naghma.reporting.exports import annotations
@@ -34,54 +34,69 @@ def export(out: Place, format: str, *, archive: Place | None = None) -> Path:
 
     `archive` is the folder of the recordings, if they are no longer where the run found them.
     """
-    if format not in _EXPORTERS:
-        raise InputError(f"unknown format '{format}'; choose from {', '.join(_EXPORTERS)}")
-    workspace, folder = Workspace.find(out := Path(out)), out / "export" / format
-    try:
-        labelling = Labelling.load(workspace.data / "propagate")
-        catalog = Catalog.load(workspace.data / "catalog")
-    except FileNotFoundError as error:
-        raise InputError(f"the results behind {out} are missing from {workspace.data}; make them again") from error
-    if not labelling.recordings["file"].isin(catalog.recordings["file"]).all():
-        raise InputError(f"the last run into {out} did not finish; run it again")
-
+    if format not in (formats := _OF_EACH_TASK | _OF_ALL_TASKS):
+        raise InputError(f"unknown format '{format}'; choose from {', '.join(formats)}")
+    workspaces, folder = Workspace.find_tasks(out := Path(out)), out / "export" / format
+    apart = format in _OF_EACH_TASK and len(workspaces) > 1
+    parts = {workspace.out.name: workspace for workspace in workspaces} if apart else {"": workspaces[0]}
+    runs = {part: _Run.load(out, workspace, archive, folder.resolve() / part) for part, workspace in parts.items()}
     with lock(folder):
         if _edited(folder):
             raise InputError(f"{folder} holds changes that naghma did not make; move it away, then export again")
         with atomic_folder(folder) as partial:
-            for name, content in _EXPORTERS[format](_Run(workspace, catalog, labelling, archive, folder.resolve())):
-                _write(partial / name, content)
+            for part, run in runs.items():
+                for name, content in formats[format](run):
+                    _write(partial / part / name, content)
             (partial / _DIGEST).write_text(_digest(partial))
     return folder
 
 
 @dataclass(frozen=True)
 class _Run:
-    """A finished run, and the folder that is to hold its export."""
+    """One task of a finished run, and the folder that is to hold its export."""
 
+    out: Path
     workspace: Workspace
     catalog: Catalog
     labelling: Labelling
     archive: Place | None
     folder: Path
 
+    @classmethod
+    def load(cls, out: Path, workspace: Workspace, archive: Place | None, folder: Path) -> "_Run":
+        try:
+            labelling = Labelling.load(workspace.data / "propagate")
+            catalog = Catalog.load(workspace.data / "catalog")
+        except FileNotFoundError as error:
+            raise InputError(f"the results behind {out} are missing from {workspace.data}; make them again") from error
+        if not labelling.recordings["file"].isin(catalog.recordings["file"]).all():
+            raise InputError(f"the last run into {out} did not finish; run it again")
+        return cls(out, workspace, catalog, labelling, archive, folder)
+
     @cached_property
     def recordings(self) -> pd.DataFrame:
         return self.labelling.recordings.merge(self.catalog.recordings[["file", "path", "source"]], on="file")
 
-    def paths(self) -> dict[str, Path]:
-        return recording_paths(self.workspace, self.recordings, self.archive)
-
     def pieces(self) -> pd.DataFrame:
-        path = self.workspace.out / "pieces.csv"
-        if not (pieces := read_pieces(path))["file"].isin(self.recordings["file"]).all():
-            raise InputError(f"{path} names recordings that the run does not have; run again")
-        return pieces
+        return read_pieces(self.out / "pieces.csv")
 
 
 def _label_studio(run: _Run) -> Files:
-    recordings = run.recordings.assign(path=list(run.paths().values()))
-    return label_studio(recordings, run.labelling.segments, run.labelling.classes, run.folder)
+    paths = recording_paths(run.workspace, run.recordings, run.archive)
+    recordings = run.recordings.assign(path=list(paths.values()))
+    # `predict` takes any files and folders, and names them from whichever folder holds them all.
+    predicted = (run.workspace.data / "model").is_dir()
+    one_archive = run.archive is not None or (recordings["source"].nunique() == 1 and not predicted)
+    return label_studio(recordings, run.labelling.segments, run.labelling.classes, run.folder, one_archive=one_archive)
+
+
+def _cue(run: _Run) -> Files:
+    # Another task may have read recordings that this one could not, such as pitch tracks.
+    known = pd.concat([load_table(one.data / "catalog", "recordings") for one in Workspace.find_tasks(run.out)])
+    paths, pieces = recording_paths(run.workspace, known, run.archive), run.pieces()
+    if unknown := set(pieces["file"]) - paths.keys():
+        raise InputError(f"pieces.csv names {min(unknown)}, which is not a recording of this run; run again")
+    return cue(pieces, paths)
 
 
 def _xlsx(run: _Run) -> Files:
@@ -89,6 +104,7 @@ def _xlsx(run: _Run) -> Files:
     empty = recordings[~recordings["file"].isin(pieces["file"])]
     empty = empty.assign(reason=[_NO_PIECE.get(status, "no music was found in it") for status in empty["status"]])
     without_pieces = skipped_table(run.catalog.skipped, skipped_files(run.workspace), empty)
+    without_pieces = without_pieces[~without_pieces["file"].isin(pieces["file"])]
     about = {
         "Archive": run.workspace.name,
         "Made by": f"naghma {version('naghma')}, which spreads a few given labels to recordings that sound alike",
@@ -103,14 +119,13 @@ def _xlsx(run: _Run) -> Files:
     return workbook(pieces, without_pieces, about)
 
 
-_EXPORTERS: dict[str, Callable[[_Run], Files]] = {
+_OF_EACH_TASK: dict[str, Callable[[_Run], Files]] = {
     "audacity": lambda run: annotations.audacity(run.recordings, run.labelling.segments),
     "raven": lambda run: annotations.raven(run.recordings, run.labelling.segments),
     "label-studio": _label_studio,
     "jams": lambda run: annotations.jams(run.recordings, run.labelling.segments),
-    "xlsx": _xlsx,
-    "cue": lambda run: cue(run.pieces(), run.paths()),
 }
+_OF_ALL_TASKS: dict[str, Callable[[_Run], Files]] = {"xlsx": _xlsx, "cue": _cue}
 
 
 def _write(path: Path, content: str | bytes | Path) -> None:

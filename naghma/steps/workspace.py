@@ -52,6 +52,12 @@ class Workspace:
         data, models, corrections = ((out / marker[name]).resolve() for name in ("data", "models", "corrections"))
         return cls(marker["name"], data, models, out, corrections)
 
+    @classmethod
+    def find_tasks(cls, out: Path) -> list["Workspace"]:
+        """`find` for each task of a run: in `out/<task>` if it has several, and otherwise in `out`."""
+        folders = [marker.parent for marker in sorted(out.glob(f"*/{MARKER}"))] if (out / MARKER).is_file() else []
+        return [cls.find(folder) for folder in folders or [out]]
+
 
 def project_root() -> Path:
     """The checkout that people edit. A temporary or queued experiment runs in a copy that lacks untracked files."""

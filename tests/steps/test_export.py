@@ -2,6 +2,7 @@ import json
 import os
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import parse_qs, urlparse
 from xml.etree import ElementTree
@@ -219,3 +220,11 @@ def test_the_catalogue_is_exported_from_the_table_of_pieces(out):
     (out / "pieces.csv").write_text("file;piece")
     with pytest.raises(InputError, match="no longer as naghma wrote it"):
         export(out, "cue")
+
+
+def test_each_of_several_tasks_has_its_own_timeline(out):
+    for task in ("ensemble", "mode"):
+        replace(Workspace.find(out), out=out / task).mark(task)
+    folder = export(out, "audacity")
+    assert sorted(path.relative_to(folder).parts[0] for path in folder.rglob("1.wav.txt")) == ["ensemble", "mode"]
+    assert served(export(out, "label-studio") / "mode")[0] == out.parent / "archive"

@@ -34,14 +34,16 @@ _STEPS = """\
 """
 
 
-def label_studio(recordings: pd.DataFrame, segments: pd.DataFrame, classes: list[str], folder: Path) -> Files:
+def label_studio(
+    recordings: pd.DataFrame, segments: pd.DataFrame, classes: list[str], folder: Path, *, one_archive: bool
+) -> Files:
     """One task a recording with the timeline as its prediction, the config whose names they use, and the steps.
 
-    `recordings` also has `path` and `source`. `folder` is where the files will be.
+    `recordings` also has `path`. `folder` is where the files will be. `one_archive`: the user gave one whole folder.
     """
     timelines = labelled_segments(segments)
     paths = dict(zip(recordings["file"], recordings["path"], strict=True))
-    storage = _one_archive(paths) if recordings["source"].nunique() == 1 else None
+    storage = _archive_folder(paths) if one_archive else None
     if storage is None:
         storage = folder / _LINKS
         yield from ((f"{_LINKS}/{short_name(file)}", path.resolve()) for file, path in paths.items())
@@ -79,7 +81,7 @@ def label_studio(recordings: pd.DataFrame, segments: pd.DataFrame, classes: list
     yield "README.txt", _STEPS.format(root=shlex.quote(str(storage.parent)), storage=storage)
 
 
-def _one_archive(paths: dict[str, Path]) -> Path | None:
+def _archive_folder(paths: dict[str, Path]) -> Path | None:
     """The folder that holds every recording under its own name, unless the document root would be a whole disk."""
     if not all(has_plain_path(file, path) for file, path in paths.items()):
         return None
