@@ -1,24 +1,29 @@
-"""The pitch tracker beside `librosa.pyin`, on melodies of known pitch under a drone and drums.
+"""The pitch tracker beside its peers, on real accompanied singing and on rendered melodies under a drone and drums.
 
-    python -m benchmarks.pitch [DRUM_FOLDER]
+    python -m benchmarks.pitch CLIPS [--drums FOLDER]
 
-The drums are recorded strokes from the folder (those with "tabla" in their names, if any), or synthetic without one.
+CLIPS holds `audio/`, whose channels are mixed, and `pitch/`, with the true seconds and Hz under the same names. The
+drums are recorded strokes from the folder (those with "tabla" in their names, if any), or synthetic without one.
 """
 
-import sys
+import argparse
 import time
-from collections import defaultdict
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 import librosa
+import mir_eval
 import numpy as np
 import pandas as pd
+import torch
 from scipy.ndimage import gaussian_filter1d
+from swift_f0 import SwiftF0
 
 from naghma.catalog.scan import scan
-from naghma.features.decode import excerpt
-from naghma.features.pitch import PITCH_RATE, SAMPLE_RATE, track_pitch
+from naghma.features.decode import excerpt, stream
+from naghma.features.pitch import PITCH_RATE, SAMPLE_RATE
+from naghma.features.tracker import track_pitch
 
 SECONDS = 30
 HOP = SAMPLE_RATE // PITCH_RATE
@@ -33,6 +38,12 @@ TIMBRES: dict[str, tuple[float, Callable[[int, np.ndarray], np.ndarray]]] = {
 }
 # The levels of drone and drums against the melody, in dB.
 MIXES = {"solo": (-100, -100), "accompanied": (-10, -10), "loud accompaniment": (-3, -3)}
+MEASURES = ["Overall Accuracy", "Raw Pitch Accuracy", "Voicing Recall", "Voicing False Alarm"]
+
+Track = tuple[np.ndarray, np.ndarray]
+"""Seconds and Hz. A negative pitch is a guess at a frame that is called unvoiced."""
+Case = tuple[str, np.ndarray, Track]
+"""The name of a set, the samples of one of its clips, and their true pitch."""
 
 
 def formant(hz: np.ndarray, centre_hz: float) -> np.ndarray:
@@ -85,16 +96,36 @@ def read_strokes(folders: list[str], rng: np.random.Generator) -> list[np.ndarra
     ]
 
 
-def pyin(samples: np.ndarray) -> np.ndarray:
-    """pYIN over the same range, window and hop. Its guesses count even in frames that it calls unvoiced."""
+def pyin(samples: np.ndarray) -> Track:
+    """pYIN over naghma's range, window and hop."""
     hz, voiced, _ = librosa.pyin(
         samples, fmin=65, fmax=1560, sr=SAMPLE_RATE, frame_length=1024, hop_length=HOP, fill_na=None
     )
-    return np.where(voiced, hz, -hz)[: -(-len(samples) // HOP)]
+    return np.arange(len(hz)) / PITCH_RATE, np.where(voiced, hz, -hz)
 
 
-def cases(folders: list[str], seed: int) -> list[tuple[str, np.ndarray, np.ndarray]]:
-    """The name of the mix, its samples and its true pitch track, for each timbre in each mix."""
+@cache
+def swift_model() -> SwiftF0:
+    return SwiftF0(threads=1)
+
+
+def swift(samples: np.ndarray) -> Track:
+    found = swift_model().detect(samples, SAMPLE_RATE)
+    return found.timestamps, np.where(found.confidence >= 0.5, found.pitch_hz, -found.pitch_hz)
+
+
+def real_cases(folder: Path) -> list[Case]:
+    """Alternate clips form two halves, so that what was chosen on one can be checked on the other."""
+    made = []
+    for number, path in enumerate(sorted((folder / "audio").iterdir())):
+        seconds, hz = np.loadtxt(next((folder / "pitch").glob(f"{path.stem}.*"))).T
+        samples = np.concatenate(list(stream(path, rate=SAMPLE_RATE)))
+        made.append((f"real, {('odd', 'even')[number % 2]} clips", samples, (seconds, hz)))
+    return made
+
+
+def rendered_cases(folders: list[str], seed: int) -> list[Case]:
+    """Each timbre in each mix."""
     rng = np.random.default_rng(seed)
     strokes, made = read_strokes(folders, rng), []
     for timbre, (tonic_hz, _) in TIMBRES.items():
@@ -103,34 +134,31 @@ def cases(folders: list[str], seed: int) -> list[tuple[str, np.ndarray, np.ndarr
         parts = [lead, drone(tonic_hz / (1 + (tonic_hz > 300))), drums(strokes, rng), rng.normal(size=len(TIME))]
         for mix, levels in MIXES.items():
             scaled = [part / part.std() * 10 ** (db / 20) for part, db in zip(parts, (0, *levels, -35), strict=True)]
-            made.append((mix, 0.1 * np.sum(scaled, axis=0).astype(np.float32), truth))
+            made.append((f"rendered, {mix}", 0.1 * np.sum(scaled, axis=0).astype(np.float32), (TIME[::HOP], truth)))
     return made
 
 
-def main(folders: list[str]) -> None:
-    rows, seconds = [], defaultdict(list)
-    made = cases(folders, seed=1)
-    for name, tracker in {"naghma": track_pitch, "librosa.pyin": pyin}.items():
-        tracker(made[0][1][:SAMPLE_RATE])  # pYIN compiles on first use.
-        for mix, samples, truth in made:
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("clips", type=Path)
+    parser.add_argument("--drums", nargs="*", default=[])
+    arguments = parser.parse_args()
+    torch.set_num_threads(1)
+    made, rows = real_cases(arguments.clips) + rendered_cases(arguments.drums, seed=1), []
+    trackers = {"naghma": lambda samples: track_pitch(samples, SAMPLE_RATE), "SwiftF0": swift, "librosa.pyin": pyin}
+    for name, tracker in trackers.items():
+        tracker(made[0][1][:SAMPLE_RATE])  # Loading and compiling are not timed.
+        spent = 0.0
+        for case, samples, truth in made:
             start = time.process_time()
             found = tracker(samples)
-            seconds[name].append(time.process_time() - start)
-            errors = 1200 * np.abs(np.log2(np.maximum(np.abs(found[truth > 0]), 1) / truth[truth > 0]))
-            rows.append(
-                (
-                    mix,
-                    name,
-                    np.mean(errors < 50),
-                    pd.Series(errors[errors < 50]).median(),
-                    np.mean(found[truth == 0] > 0),
-                )
-            )
-    table = pd.DataFrame(rows, columns=["mix", "tracker", "raw pitch accuracy", "median cents", "false voicing"])
-    print(table.groupby(["mix", "tracker"], sort=False).mean().round(3).to_string())
-    for name, spent in seconds.items():
-        print(f"{name}: {SECONDS / np.mean(spent):.0f} times real time on one core")
+            spent += time.process_time() - start
+            rows.append({"set": case, "tracker": name} | mir_eval.melody.evaluate(*truth, *found))
+        print(f"{name}: {sum(len(case[1]) for case in made) / SAMPLE_RATE / spent:.0f} times real time on one core")
+    table = pd.DataFrame(rows)
+    table = pd.concat([table, table[table["set"].str.startswith("real")].assign(set="real, all clips")])
+    print((100 * table.groupby(["set", "tracker"])[MEASURES].mean()).round(1).to_string())
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main()

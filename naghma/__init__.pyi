@@ -1,5 +1,6 @@
 from .classify.estimator import LabelPropagator as LabelPropagator
 from .errors import NaghmaError as NaghmaError
+from .features.tracker import track_pitch as track_pitch
 from .steps.commands import audit as audit
 from .steps.commands import label as label
 from .steps.export import export as export

@@ -34,9 +34,9 @@ from naghma.store import (
 _MODULES = """
 activity checkpoint chroma decode demux encoder extract gain huggingface mel melody musicnn musicnn_weights panns pitch
 pretrained speech stored texture tonic whisper
-applause spectra voice_activity
+applause pitch_candidates pitch_network spectra tracker voice_activity
 """
-_CODE = [f"features/{name}.py" for name in _MODULES.split()]
+_CODE = [f"features/{name}.py" for name in _MODULES.split()] + ["features/pitch_network.safetensors"]
 _MEL_SETTINGS = {"sample_rate", "fft", "hop", "mels", "pretrained", "pretrained_layers", "pretrained_as_speech"}
 # Starting a worker takes about as long as extracting this many bytes, and opening a file as long as this many.
 _WORKER_BYTES, _FILE_BYTES = 15_000_000, 40_000

@@ -8,7 +8,8 @@ from functools import cache
 
 import numpy as np
 
-from naghma.features.pitch import PITCH_RATE, SAMPLE_RATE, spectrogram
+from naghma.features.pitch import PITCH_RATE, SAMPLE_RATE
+from naghma.features.spectra import spectrogram
 
 _HOP = 512
 _FFT = 2048
@@ -21,7 +22,7 @@ CHROMA_RATE = SAMPLE_RATE / _HOP
 
 def chroma(samples: np.ndarray) -> np.ndarray:
     """The chromagram of one block of 16 kHz mono audio: ceil(len / 512) frames, so 938 for 30 s."""
-    magnitude = spectrogram(np.pad(samples, _FFT // 2), window=_FFT, hop=_HOP, size=_FFT)
+    magnitude = spectrogram(samples, window=_FFT, hop=_HOP, size=_FFT)
     return _fold(magnitude[: -(-len(samples) // _HOP)] ** 2, _FFT)
 
 

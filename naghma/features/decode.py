@@ -63,7 +63,7 @@ def stream(
     tracks = [blocks(_track(source, index, rate, start_s, findings), _LARGE_FRAME) for index in chosen]
     for pieces in zip_longest(*tracks, fillvalue=np.empty(0, np.float32)):
         length = max(map(len, pieces))
-        yield _mono(np.stack([np.pad(piece, (0, length - len(piece))) for piece in pieces]))
+        yield mono(np.stack([np.pad(piece, (0, length - len(piece))) for piece in pieces]))
 
 
 def blocks(pieces: Iterable[np.ndarray], size: int) -> Iterator[np.ndarray]:
@@ -122,7 +122,7 @@ def _resampled(source: Source, frames: Iterable[av.AudioFrame], rate: int, findi
                 yield resampler.resample_chunk(np.empty(0, np.float32), last=True)
             resampler, source_rate = soxr.ResampleStream(frame_rate, rate, 1), frame_rate
         assert resampler is not None
-        yield resampler.resample_chunk(_mono(_in_range(channels, findings)))
+        yield resampler.resample_chunk(mono(_in_range(channels, findings)))
     if resampler is None:
         raise AudioError("it holds no sound that can be decoded")
     yield resampler.resample_chunk(np.empty(0, np.float32), last=True)
@@ -171,7 +171,7 @@ def _in_range(channels: np.ndarray, findings: Findings) -> np.ndarray:
     return channels if findings.scale == 1 else channels * np.float32(findings.scale)
 
 
-def _mono(channels: np.ndarray) -> np.ndarray:
+def mono(channels: np.ndarray) -> np.ndarray:
     """The mean of the channels, after inverting any that would cancel an earlier one."""
     rows = list(channels)
     if len(rows) == 1:

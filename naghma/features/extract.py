@@ -23,6 +23,7 @@ from naghma.features.panns import panns_speech_scores
 from naghma.features.pretrained import embed_slices, load_pretrained
 from naghma.features.stored import LONGEST_S, SILENT_DB, Features
 from naghma.features.texture import textures
+from naghma.features.tracker import track_block
 from naghma.settings.features import Features as Settings
 
 BLOCK_S = 30
@@ -151,7 +152,7 @@ class _Extractor:
         if settings.kind == "mel":
             self._frames.write(self._mel.push(block.samples, last=block.last).tobytes())
         else:
-            parts["pitch_hz"].append(pitch.track_pitch(block.plain))
+            parts["pitch_hz"].append(track_block(block.plain))
             parts["drone"].append(tonic.measure_drone(block.plain))
         if settings.kind == "chroma":
             self._frames.write(_chroma_bytes(chroma.chroma(block.plain)))

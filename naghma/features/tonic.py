@@ -4,7 +4,8 @@ import numpy as np
 from scipy.ndimage import median_filter
 
 from naghma.features.melody import BINS, Melody, blur
-from naghma.features.pitch import PITCH_RATE, SAMPLE_RATE, parabolic_offset, spectrogram
+from naghma.features.pitch import PITCH_RATE, SAMPLE_RATE
+from naghma.features.spectra import parabolic_offset, spectrogram
 
 DRONE_BINS = BINS
 
@@ -23,7 +24,8 @@ def measure_drone(samples: np.ndarray) -> np.ndarray:
     drone = np.zeros((1, DRONE_BINS), np.float32)
     if len(samples) < _DRONE_SHORTEST_S * SAMPLE_RATE:
         return drone
-    magnitude = spectrogram(samples, window=_DRONE_WINDOW, hop=_DRONE_WINDOW // 2, size=_DRONE_WINDOW)[:, _DRONE_BAND]
+    magnitude = spectrogram(samples, window=_DRONE_WINDOW, hop=_DRONE_WINDOW // 2, size=_DRONE_WINDOW)
+    magnitude = magnitude[1:-1, _DRONE_BAND]
     steady = np.quantile(magnitude, 0.15, axis=0)
     clear = steady - 3 * median_filter(steady, 31)
     peaks = 1 + np.flatnonzero((steady[1:-1] > steady[:-2]) & (steady[1:-1] >= steady[2:]) & (clear[1:-1] > 0))

@@ -12,7 +12,8 @@ from scipy.ndimage import uniform_filter1d
 from naghma.catalog.scan import is_pitch_track
 from naghma.errors import AudioError
 from naghma.features.decode import excerpt
-from naghma.features.pitch import PITCH_RATE, read_pitch_track, spectrogram
+from naghma.features.pitch import PITCH_RATE, read_pitch_track
+from naghma.features.spectra import spectrogram
 
 RATE = 32_000
 EXCERPT_S = 30
@@ -42,7 +43,7 @@ def picture(path: Path, start_s: float) -> bytes:
     # A drum stroke would be one smear under a window long enough for a melody.
     window = 512 if len(samples) < RATE else 4096 if is_pitch_track(path) else 2048
     hop = max(len(samples) // _WIDTH, 16)
-    magnitude = spectrogram(np.pad(samples, window // 2), window=window, hop=hop, size=8192)
+    magnitude = spectrogram(samples, window=window, hop=hop, size=8192)
     edges = np.round(np.geomspace(*band_hz(path), _HEIGHT + 1) * 8192 / RATE).astype(int)
     decibels = 20 * np.log10(np.maximum.reduceat(magnitude, edges, axis=1)[:, :-1].T + 1e-6)
     top = max(decibels.max(), -40)

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 from naghma.features.description import PART_WEIGHTS, describe, phrases
 from naghma.features.melody import Melody
-from naghma.features.pitch import track_pitch
 from naghma.features.tonic import drone_cue, estimate_tonic, measure_drone
+from naghma.features.tracker import track_block
 from tests.features.tunes import SCALES, cents_off, drone, improvise, sing
 
 TUNE = improvise(SCALES["shur"], 200, 60, np.random.default_rng(0))
@@ -52,8 +52,8 @@ def test_the_tonic_of_a_whole_performance_is_where_it_closes():
 def test_a_drone_gives_the_tonic_of_an_excerpt_that_dwells_elsewhere(tonic_hz):
     pitch_hz = tonic_hz * 2 ** (np.repeat([200, 700, 900, 0, 200, 400, 900, 200], 40) / 1200)
     samples = sing(pitch_hz) + 0.4 * drone(tonic_hz, 6.4)
-    assert cents_off(estimate_tonic(track_pitch(samples)), tonic_hz) > 100
-    assert cents_off(estimate_tonic(track_pitch(samples), measure_drone(samples)), tonic_hz) < 15
+    assert cents_off(estimate_tonic(track_block(samples)), tonic_hz) > 100
+    assert cents_off(estimate_tonic(track_block(samples), measure_drone(samples)), tonic_hz) < 15
 
 
 def test_a_drone_rules_tonics_out_and_a_solo_does_not():

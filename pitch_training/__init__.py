@@ -1,0 +1,1 @@
+"""Makes the bundled pitch network, from mixtures that it renders itself."""
