@@ -12,8 +12,11 @@ PATCH_S = 3
 
 @dataclass(frozen=True)
 class Encoder:
-    embed: Callable[[Sequence[np.ndarray]], list[torch.Tensor]]
-    """From clips at `RATE` to one (clips, dimensions) embedding for each model that the encoder holds."""
+    embed: Callable[[Sequence[np.ndarray]], torch.Tensor]
+    """From clips at `RATE` to (clips, embeddings, dimensions).
+
+    An encoder gives an embedding for each of its layers or models. The last is the one that serves most archives best.
+    """
     by_slice: bool
     """Whether a clip is a slice, of one second. If not, it is a patch of `PATCH_S`, brought to a standard level.
 

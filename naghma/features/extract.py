@@ -164,8 +164,8 @@ class _Extractor:
         chosen = chosen[block.start_s + chosen >= self._pretrained_from_s]
         if len(chosen):
             embeddings = embed_slices(load_pretrained(self._settings), block.plain, chosen)
-            self._parts["pretrained"].append(np.hstack(embeddings))
-            self._parts["pretrained_widths"] = [np.array([own.shape[1] for own in embeddings])]
+            self._parts["pretrained"].append(np.hstack([own.reshape(len(own), -1) for own in embeddings]))
+            self._parts["pretrained_shapes"] = [np.array([own.shape[1:] for own in embeddings])]
             self._parts["heard"].append(block.start_s + chosen)
 
     def features(self, duration_s: float) -> Features:

@@ -75,7 +75,7 @@ def _by_slice(layers: _Layers) -> Encoder:
     return Encoder(partial(_layer_statistics, layers), by_slice=True)
 
 
-def _layer_statistics(layers: _Layers, clips: Sequence[np.ndarray]) -> list[torch.Tensor]:
+def _layer_statistics(layers: _Layers, clips: Sequence[np.ndarray]) -> torch.Tensor:
     """The mean and standard deviation of each layer's output, over the frames that hold sound."""
     samples = torch.from_numpy(np.stack([np.pad(clip, (0, RATE - len(clip))) for clip in clips]))
     states, lengths, statistics = layers(samples), torch.tensor([len(clip) for clip in clips]), []
@@ -84,8 +84,8 @@ def _layer_statistics(layers: _Layers, clips: Sequence[np.ndarray]) -> list[torc
     for state in states:
         state, own = state.float(), weights[state.shape[1]]
         mean = own @ state
-        statistics += [mean, (own @ (state - mean).square_()).sqrt_()]
-    return [torch.cat(statistics, dim=2)[:, 0]]
+        statistics.append(torch.cat([mean, (own @ (state - mean).square_()).sqrt_()], dim=2))
+    return torch.cat(statistics, dim=1)
 
 
 def _sounding(samples: torch.Tensor, lengths: torch.Tensor, frames: int) -> torch.Tensor:
@@ -117,9 +117,9 @@ def _speech_encoder(model: Any, extractor: Any, layers: int) -> _Layers:
     return states
 
 
-def _embed_each(embed: Callable[[np.ndarray], torch.Tensor], clips: Sequence[np.ndarray]) -> list[torch.Tensor]:
+def _embed_each(embed: Callable[[np.ndarray], torch.Tensor], clips: Sequence[np.ndarray]) -> torch.Tensor:
     """These models are large, so one clip at a time bounds the memory at little cost in speed."""
-    return [torch.stack([embed(clip) for clip in clips])]
+    return torch.stack([embed(clip) for clip in clips])[:, None]
 
 
 def _ast(model: Any, extractor: Any, clip: np.ndarray) -> torch.Tensor:

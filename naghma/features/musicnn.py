@@ -9,28 +9,21 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch.nn.functional import linear, max_pool2d, pad
+from torch.nn.functional import max_pool2d, pad
 
-from naghma.features.encoder import PATCH_S, RATE, Encoder
+from naghma.features.encoder import RATE
 from naghma.features.mel import filter_bank, power_spectra
 from naghma.hardware import device, fast_dtype
 
+Checkpoint = Mapping[str, np.ndarray]
+"""One model's tensors, under the names that its makers gave them."""
+
 _FFT, _HOP, _MELS = 512, 256, 96
 _EPSILON = 1e-3
+# The checkpoints number their layers of each kind. Convolution n is followed by normalisation n + 1.
+_FRONT_END, _MIDDLE, _INPUT_NORM, _POOLED_NORM = range(5), range(5, 8), 0, 9
 # Weight decay left most of the published filters at nearly zero. One with less gain than this is not computed.
 _LEAST_GAIN = 1e-3
-
-
-def encoder(checkpoints: Sequence[Mapping[str, np.ndarray]]) -> Encoder:
-    """An encoder with one embedding for each checkpoint."""
-    networks = [Musicnn(tensors) for tensors in checkpoints]
-
-    def embed(patches: Sequence[np.ndarray]) -> list[torch.Tensor]:
-        # A short patch is repeated, as in musicnn's training.
-        mels = [log_mel(torch.from_numpy(np.resize(patch, RATE * PATCH_S)))[:-1] for patch in patches]
-        return [torch.stack([network(mel) for mel in mels]) for network in networks]
-
-    return Encoder(embed, by_slice=False)
 
 
 def log_mel(samples: torch.Tensor) -> torch.Tensor:
@@ -40,38 +33,36 @@ def log_mel(samples: torch.Tensor) -> torch.Tensor:
 
 
 class Musicnn:
-    """The network, given the tensors of a checkpoint under the names that its makers gave them."""
+    """Several models of one size. Their front ends, which are most of the work, are computed together."""
 
-    def __init__(self, tensors: Mapping[str, np.ndarray]) -> None:
-        def read(layer: str, number: int, *names: str) -> list[torch.Tensor]:
-            scope = f"{layer}_{number}" if number else layer
-            return [torch.from_numpy(tensors[f"{scope}/{name}"]).to(device()) for name in names]
+    def __init__(self, checkpoints: Sequence[Checkpoint]) -> None:
+        self._front_end = [_Block(checkpoints, number) for number in _FRONT_END]
+        self._back_ends = [_BackEnd(checkpoint) for checkpoint in checkpoints]
 
-        def norm(number: int) -> _Norm:
-            names = ("gamma", "beta", "moving_mean", "moving_variance")
-            gamma, beta, mean, variance = read("batch_normalization", number, *names)
-            scale = gamma / (variance + _EPSILON).sqrt()
-            return _Norm(scale, beta - mean * scale)
+    def __call__(self, patches: Sequence[np.ndarray]) -> torch.Tensor:
+        """(patches, models, 200) values of the dense layer, before its activation."""
+        # The network pools over time, so a short patch needs no padding, which would make it less accurate.
+        return torch.stack([self._embed(log_mel(torch.from_numpy(patch)).to(device())) for patch in patches])
 
-        def block(number: int) -> _Block:
-            kernel, bias = read("conv2d", number, "kernel", "bias")
-            return _Block(kernel[:, :, 0], bias, norm(number + 1))
+    def _embed(self, mel: torch.Tensor) -> torch.Tensor:
+        outputs = torch.cat([block(mel).unflatten(1, (len(self._back_ends), -1)) for block in self._front_end], dim=2)
+        return torch.stack([back_end(own) for back_end, own in zip(self._back_ends, outputs.unbind(1), strict=True)])
 
-        self._input_norm, self._pooled_norm = norm(0), norm(9)
-        self._front_end, self._middle = [block(number) for number in range(5)], [block(number) for number in (5, 6, 7)]
-        kernel, self._bias = read("dense", 0, "kernel", "bias")
-        self._weight = kernel.T.contiguous()
 
-    def __call__(self, mel: torch.Tensor) -> torch.Tensor:
-        """From a (frames, 96) spectrogram to the (200,) values of the dense layer, before its activation."""
-        normalised = self._input_norm(mel.to(device()))
-        states = [torch.cat([block(normalised) for block in self._front_end], dim=1)]
-        states.append(self._middle[0](states[0]))
-        for block in self._middle[1:]:
+class _BackEnd:
+    """All that follows one model's front end."""
+
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        self._first, *self._residual = (_Block([checkpoint], number) for number in _MIDDLE)
+        self._norm = _Norm.read([checkpoint], _POOLED_NORM)
+        self._kernel, self._bias = (_read([checkpoint], "dense", 0, name) for name in ("kernel", "bias"))
+
+    def __call__(self, front_end: torch.Tensor) -> torch.Tensor:
+        states = [front_end, self._first(front_end)]
+        for block in self._residual:
             states.append(block(states[-1]) + states[-1])
         hidden = torch.cat(states, dim=1)
-        pooled = torch.stack([hidden.amax(0), hidden.mean(0)], dim=1).flatten()
-        return linear(self._pooled_norm(pooled), self._weight, self._bias)
+        return self._norm(torch.stack([hidden.amax(0), hidden.mean(0)], dim=1).flatten()) @ self._kernel + self._bias
 
 
 @dataclass(frozen=True)
@@ -81,29 +72,53 @@ class _Norm:
     scale: torch.Tensor
     shift: torch.Tensor
 
+    @classmethod
+    def read(cls, checkpoints: Sequence[Checkpoint], number: int) -> "_Norm":
+        names = ("gamma", "beta", "moving_mean", "moving_variance")
+        gamma, beta, mean, variance = (_read(checkpoints, "batch_normalization", number, name) for name in names)
+        scale = gamma / (variance + _EPSILON).sqrt()
+        return cls(scale, beta - mean * scale)
+
     def __call__(self, values: torch.Tensor) -> torch.Tensor:
         return torch.addcmul(self.shift, values, self.scale)
 
 
 class _Block:
-    """A convolution with a (frames, bands, filters) kernel, ReLU, normalisation, and the maximum over frequency."""
+    """A convolution with the filters of all `checkpoints`, ReLU, normalisation, and the maximum over frequency."""
 
-    def __init__(self, kernel: torch.Tensor, bias: torch.Tensor, norm: _Norm) -> None:
-        self._taps, self._bands, _ = kernel.shape
-        self._bias, self._norm = bias, norm
-        self._used = (kernel.flatten(0, 1).norm(dim=0) * norm.scale.abs() > _LEAST_GAIN).nonzero()[:, 0]
+    def __init__(self, checkpoints: Sequence[Checkpoint], number: int) -> None:
+        kernel = _read(checkpoints, "conv2d", number, "kernel")[:, :, 0]
+        self._taps, self._bands, filters = kernel.shape
+        self._bias, self._norm = _read(checkpoints, "conv2d", number, "bias"), _Norm.read(checkpoints, number + 1)
+        self._used = (kernel.flatten(0, 1).norm(dim=0) * self._norm.scale.abs() > _LEAST_GAIN).nonzero()[:, 0]
+        self._tap_bias = torch.zeros_like(kernel[:, 0])
+        if number in _FRONT_END:
+            # Each model normalises the spectrogram in its own way. Folding that into its filters lets them share an
+            # input. The shift becomes a bias for each tap that lies on the spectrogram and not on the padding.
+            norm, each = _Norm.read(checkpoints, _INPUT_NORM), filters // len(checkpoints)
+            self._tap_bias = kernel.sum(1) * norm.shift.repeat_interleave(each)
+            kernel = kernel * norm.scale.repeat_interleave(each)
         # The steps after the convolution are monotonic, so the maximum is taken before them, which leaves far fewer
         # values. Where the normalisation's scale is negative the minimum is wanted, so that filter is negated.
-        self._signs = norm.scale[self._used].sign()
+        self._signs = self._norm.scale[self._used].sign()
         self._kernel = (kernel[..., self._used] * self._signs).transpose(0, 1).flatten(0, 1).to(fast_dtype())
 
     def __call__(self, values: torch.Tensor) -> torch.Tensor:
         """From (frames, bands) to (frames, filters)."""
-        padded = pad(values.to(self._kernel).T, ((self._taps - 1) // 2, self._taps // 2)).contiguous()
         # Laid out as (frames, bands, taps), each position's input is one run of memory, and the convolution a product.
-        context = padded.unfold(1, self._taps, 1).transpose(0, 1).flatten(1)
+        context = self._taps_of(values.to(self._kernel).T).transpose(0, 1).flatten(1)
         responses = context.unfold(1, self._bands * self._taps, self._taps).contiguous() @ self._kernel
         # On a processor this is several times faster than `amax`.
         peaks = max_pool2d(responses[None].permute(0, 3, 1, 2), (1, responses.shape[1]))[0, :, :, 0].T
-        summed = self._bias.repeat(len(values), 1).index_add_(1, self._used, peaks * self._signs)
-        return self._norm(summed.relu_())
+        bias = torch.addmm(self._bias, self._taps_of(values.new_ones(len(values))), self._tap_bias)
+        return self._norm(bias.index_add_(1, self._used, peaks * self._signs).relu_())
+
+    def _taps_of(self, values: torch.Tensor) -> torch.Tensor:
+        """From (..., frames) to (..., frames, taps): the frames around each, with zeros beyond the ends."""
+        return pad(values, ((self._taps - 1) // 2, self._taps // 2)).contiguous().unfold(-1, self._taps, 1)
+
+
+def _read(checkpoints: Sequence[Checkpoint], layer: str, number: int, name: str) -> torch.Tensor:
+    """A tensor of each checkpoint, joined along their last axis, which counts the filters."""
+    key = f"{layer}_{number}/{name}" if number else f"{layer}/{name}"
+    return torch.from_numpy(np.concatenate([checkpoint[key] for checkpoint in checkpoints], axis=-1)).to(device())

@@ -24,8 +24,8 @@ MUSICNN = "musicnn"
 """The name, in `features.pretrained`, that stands for the published wheel."""
 _REQUIREMENT, _WHEEL = "musicnn==0.1.0", "musicnn-0.1.0-py3-none-any.whl"
 _SHA256 = "f38a4890c648c1ddbb141c5d96d2b0a8cfcd36746002d896989f7b88beb65cfa"
-# Trained on MagnaTagATune, and on the Million Song Dataset.
-_MODELS = ("MTT_musicnn", "MSD_musicnn")
+# Trained on the Million Song Dataset, and on MagnaTagATune.
+_MODELS = ("MSD_musicnn", "MTT_musicnn")
 _INDEX, _DATA = ".index", ".data-00000-of-00001"
 
 

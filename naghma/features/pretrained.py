@@ -30,7 +30,7 @@ def load_pretrained(settings: Settings) -> list[Encoder]:
 
 @torch.inference_mode()
 def embed_slices(encoders: Sequence[Encoder], samples: np.ndarray, slices: np.ndarray) -> list[np.ndarray]:
-    """A (slices, dimensions) float16 array for each embedding. `slices` counts the seconds of 16 kHz `samples`."""
+    """Each encoder's (slices, embeddings, dimensions) float16 array. `slices` are seconds of 16 kHz `samples`."""
     offsets = np.where(slices % _RUN_S < PATCH_S, 0, _RUN_S - PATCH_S)
     starts = np.minimum(RATE * (slices - slices % _RUN_S + offsets), max(len(samples) - RATE * PATCH_S, 0))
     starts, patch_of = np.unique(starts, return_inverse=True)
@@ -39,8 +39,8 @@ def embed_slices(encoders: Sequence[Encoder], samples: np.ndarray, slices: np.nd
         if encoder.by_slice:
             found = encoder.embed([samples[RATE * second :][:RATE] for second in slices])
         else:
-            found = [own[patch_of] for own in encoder.embed([_patch(samples, start) for start in starts])]
-        embeddings += [own.half().cpu().numpy() for own in found]
+            found = encoder.embed([_patch(samples, start) for start in starts])[patch_of]
+        embeddings.append(found.half().cpu().numpy())
     return embeddings
 
 
@@ -68,7 +68,7 @@ def _file_keys(name: str) -> dict[str, str]:
 def _load(name: str, layers: int, as_speech: bool, key: str) -> Encoder:
     try:
         if name == MUSICNN or musicnn_files(Path(name)):
-            return musicnn.encoder(read_musicnn(name))
+            return Encoder(musicnn.Musicnn(read_musicnn(name)), by_slice=False)
         return huggingface.load_encoder(name, layers, as_speech=as_speech)
     except NaghmaError:
         raise

@@ -45,8 +45,8 @@ class Features:
     """(embedded,) the slices that the pretrained encoder embedded, in order."""
     pretrained: np.ndarray = field(default_factory=_empty)
     """(embedded, dimensions) the pretrained embeddings of each, side by side."""
-    pretrained_widths: np.ndarray = field(default_factory=_empty)
-    """(embeddings,) how many of those dimensions each embedding has."""
+    pretrained_shapes: np.ndarray = field(default_factory=_empty)
+    """(encoders, 2) how many of those embeddings each encoder gave, and how many dimensions each of them has."""
     textures: np.ndarray = field(default_factory=_empty)
     """(slices,) each one's `Texture`. It is empty where the recording is not sound, such as a pitch track."""
     applause: np.ndarray = field(default_factory=_empty)

@@ -44,11 +44,12 @@ def plain_musicnn(tensors, mel):
     return norm(9, pooled) @ read("dense", 0, "kernel") + read("dense", 0, "bias")
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_the_network_equals_its_plain_definition(monkeypatch, seed):
+@pytest.mark.parametrize("samples", [9, 3000, RATE])
+def test_the_network_equals_its_plain_definition(monkeypatch, samples):
     monkeypatch.setattr(musicnn, "fast_dtype", lambda: torch.float32)
-    tensors, mel = tiny_musicnn(seed), musicnn.log_mel(torch.from_numpy(play("reed", 1, seed)))
-    np.testing.assert_allclose(musicnn.Musicnn(tensors)(mel).cpu(), plain_musicnn(tensors, mel), atol=1e-3)
+    models, patch = [tiny_musicnn(seed) for seed in range(3)], play("reed", 1, 0)[-samples:]
+    expected = [plain_musicnn(tensors, musicnn.log_mel(torch.from_numpy(patch))) for tensors in models]
+    np.testing.assert_allclose(musicnn.Musicnn(models)([patch])[0].cpu(), torch.stack(expected), atol=1e-3)
 
 
 def test_the_spectrogram_equals_librosas():
@@ -71,7 +72,7 @@ def test_a_checkpoint_cut_anywhere_is_refused(tmp_path):
 @pytest.fixture
 def wheel(tmp_path, monkeypatch):
     """A stand-in for the published wheel, beside its unpacked content."""
-    for seed, model in enumerate(["MTT_musicnn", "MSD_musicnn"]):
+    for seed, model in enumerate(["MSD_musicnn", "MTT_musicnn"]):
         write_checkpoint(tmp_path / "unpacked" / "musicnn" / model, tiny_musicnn(seed))
     path = Path(shutil.make_archive(tmp_path / "packed", "zip", tmp_path / "unpacked"))
     path = path.rename(tmp_path / "musicnn-0.1.0-py3-none-any.whl")
@@ -96,7 +97,7 @@ def serve(monkeypatch, name, content):
 def test_the_weights_are_found_packed_or_unpacked(wheel):
     for path in (wheel, wheel.parent, wheel.parent / "unpacked", wheel.parent / "unpacked" / "musicnn"):
         np.testing.assert_equal(read_musicnn(str(path)), [tiny_musicnn(0), tiny_musicnn(1)])
-    np.testing.assert_equal(read_musicnn(str(wheel.parent / "unpacked/musicnn/MSD_musicnn")), [tiny_musicnn(1)])
+    np.testing.assert_equal(read_musicnn(str(wheel.parent / "unpacked/musicnn/MTT_musicnn")), [tiny_musicnn(1)])
 
 
 def test_the_wheel_is_downloaded_once_and_again_if_damaged(wheel, monkeypatch):

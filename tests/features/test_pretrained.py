@@ -25,10 +25,10 @@ def full_precision(monkeypatch):
 
 
 def embedded(folder, samples, **settings):
-    """One embedding of each second of `samples`."""
+    """The embeddings of each second of `samples`."""
     encoders = load_pretrained(Settings(pretrained=folder, **settings))
     [found] = embed_slices(encoders, samples.ravel(), np.arange(-(-samples.size // RATE)))
-    return found
+    return found.reshape(len(found), -1)
 
 
 def statistics(states):
@@ -132,7 +132,7 @@ def two(tmp_path):
 def test_several_encoders_embed_a_recording_of_any_length_and_level(two, seconds):
     samples = np.resize(SLICES, int(seconds * RATE) + 500)[500:]
     loud, quiet = extract_samples(samples, two), extract_samples(samples / 8, two)
-    assert loud.pretrained_widths.tolist() == [96, 5]
+    assert loud.pretrained_shapes.tolist() == [[3, 32], [1, 5]]
     assert loud.pretrained.shape == (len(loud.heard), 101)
     assert np.isfinite(loud.pretrained).all()
     np.testing.assert_allclose(quiet.pretrained[:, 96:], loud.pretrained[:, 96:], atol=0.05)
