@@ -19,7 +19,10 @@ stages:
       params: [fetch]
       deps: [
         "data/plan/${item}/fetch.json", "data/plan/${item}/inputs.json",
-        stages/fetch.py, naghma/steps/fetch.py, naghma/datasets, naghma/catalog,
+        stages/fetch.py, naghma/steps/fetch.py, naghma/datasets, naghma/catalog/cells.py, naghma/catalog/classes.py,
+        naghma/catalog/durations.py, naghma/catalog/editors.py, naghma/catalog/headings.py,
+        naghma/catalog/label_rows.py, naghma/catalog/listing.py, naghma/catalog/names.py, naghma/catalog/records.py,
+        naghma/catalog/scan.py, naghma/catalog/sheets.py, naghma/catalog/spans.py, naghma/catalog/workbook.py,
         stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py, naghma/steps/timings.py,
         naghma/settings, naghma/errors.py, naghma/progress.py, naghma/store.py,
       ]
@@ -69,13 +72,14 @@ stages:
       params: [seed, train_encoder]
       deps: [
         "data/plan/${item}/train_encoder.json", "data/${item}/catalog", "data/${item}/features",
-        stages/train_encoder.py, naghma/steps/training.py, naghma/steps/features.py, naghma/training, naghma/models,
-        naghma/classify, naghma/features, naghma/auditing, naghma/labelling,
-        naghma/catalog/records.py, naghma/catalog/scan.py, naghma/catalog/splits.py, naghma/hardware.py,
+        stages/train_encoder.py, naghma/steps/features.py, naghma/steps/training.py, naghma/classify, naghma/corpus,
+        naghma/embed, naghma/features, naghma/labelling, naghma/model, naghma/papers, naghma/catalog/records.py,
+        naghma/catalog/scan.py, naghma/catalog/splits.py, naghma/hardware.py, naghma/tensors.py,
         stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py, naghma/steps/timings.py,
         naghma/settings, naghma/errors.py, naghma/progress.py, naghma/store.py,
       ]
       outs:
+        - data/${item}/embeddings
         - models/${item}/encoder
 
   propagate:
@@ -85,9 +89,10 @@ stages:
       params: [seed, preset, propagate]
       deps: [
         "data/plan/${item}/propagate.json", "data/${item}/catalog", "data/${item}/features", "models/${item}/encoder",
-        stages/propagate.py, naghma/steps/training.py, naghma/steps/features.py, naghma/training, naghma/models,
-        naghma/classify, naghma/features, naghma/auditing, naghma/labelling,
-        naghma/catalog/records.py, naghma/catalog/scan.py, naghma/catalog/splits.py, naghma/hardware.py,
+        "data/${item}/embeddings",
+        stages/propagate.py, naghma/steps/features.py, naghma/steps/training.py, naghma/classify, naghma/corpus,
+        naghma/embed, naghma/features, naghma/labelling, naghma/model, naghma/papers, naghma/catalog/records.py,
+        naghma/catalog/scan.py, naghma/catalog/splits.py, naghma/hardware.py, naghma/tensors.py,
         stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py, naghma/steps/timings.py,
         naghma/settings, naghma/errors.py, naghma/progress.py, naghma/store.py,
       ]
@@ -102,10 +107,11 @@ stages:
       params: [seed, train_ssa]
       deps: [
         "data/plan/${item}/train_ssa.json", "data/${item}/catalog", "data/${item}/features", "data/${item}/propagate",
-        "models/${item}/propagated",
-        stages/train_ssa.py, naghma/steps/training.py, naghma/steps/features.py, naghma/training, naghma/models,
-        naghma/classify, naghma/features, naghma/auditing, naghma/labelling,
+        "data/${item}/embeddings", "models/${item}/propagated",
+        stages/train_ssa.py, naghma/steps/features.py, naghma/steps/ssa.py, naghma/steps/training.py, naghma/classify,
+        naghma/corpus, naghma/embed, naghma/features, naghma/labelling, naghma/model, naghma/papers,
         naghma/catalog/records.py, naghma/catalog/scan.py, naghma/catalog/splits.py, naghma/hardware.py,
+        naghma/tensors.py,
         stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py, naghma/steps/timings.py,
         naghma/settings, naghma/errors.py, naghma/progress.py, naghma/store.py,
       ]
@@ -120,8 +126,11 @@ stages:
       params: [seed, audit]
       deps: [
         "data/plan/${item}/audit.json", "data/${item}/catalog", "data/${item}/features", "data/${item}/propagate",
-        stages/audit.py, naghma/steps/audit.py, naghma/auditing, naghma/labelling, naghma/catalog/records.py, naghma/catalog/splits.py,
-        naghma/features/pitch.py, naghma/features/stored.py,
+        stages/audit.py, naghma/steps/audit.py, naghma/auditing, naghma/catalog/records.py, naghma/catalog/splits.py,
+        naghma/classify/classifier.py, naghma/classify/cross_validation.py, naghma/classify/diffusion.py,
+        naghma/classify/head.py, naghma/classify/neighbours.py, naghma/classify/priors.py,
+        naghma/classify/propagation.py, naghma/classify/scores.py, naghma/features/pitch.py, naghma/features/stored.py,
+        naghma/labelling/result.py,
         stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py, naghma/steps/timings.py,
         naghma/settings, naghma/errors.py, naghma/progress.py, naghma/store.py,
       ]
@@ -136,10 +145,9 @@ stages:
       deps: [
         "data/plan/${item}/evaluate.json", "data/${item}/catalog", "data/${item}/truth", "data/${item}/propagate",
         "data/${item}/train_ssa",
-        stages/evaluate.py, naghma/steps/evaluate.py, naghma/history/record.py, naghma/reporting,
-        naghma/catalog/annotations.py, naghma/catalog/cells.py, naghma/catalog/holdout.py, naghma/catalog/splits.py,
-        naghma/labelling/result.py,
-        naghma/catalog/records.py, naghma/classify/scores.py,
+        stages/evaluate.py, naghma/steps/evaluate.py, naghma/reporting, naghma/catalog/annotations.py,
+        naghma/catalog/cells.py, naghma/catalog/holdout.py, naghma/catalog/records.py, naghma/catalog/splits.py,
+        naghma/classify/scores.py, naghma/history/record.py, naghma/labelling/result.py,
         stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py, naghma/steps/timings.py,
         naghma/settings, naghma/errors.py, naghma/progress.py, naghma/store.py,
       ]
@@ -170,10 +178,12 @@ stages:
       deps: [
         "data/plan/${item}/report.json", "data/${item}/fetch", "data/${item}/catalog", "data/${item}/features",
         "data/${item}/propagate", "data/${item}/audit", "data/${item}/evaluate", "models/${item}/model",
-        stages/report.py, naghma/steps/report.py, naghma/steps/plan.py, naghma/steps/track.py, naghma/history/git.py,
-        naghma/history/record.py,
-        naghma/reporting, naghma/auditing, naghma/labelling, naghma/catalog,
-        naghma/classify/scores.py,
+        stages/report.py, naghma/steps/plan.py, naghma/steps/report.py, naghma/steps/track.py, naghma/reporting,
+        naghma/auditing/result.py, naghma/catalog/cells.py, naghma/catalog/classes.py, naghma/catalog/corrections.py,
+        naghma/catalog/editors.py, naghma/catalog/headings.py, naghma/catalog/label_rows.py, naghma/catalog/records.py,
+        naghma/catalog/sample.py, naghma/catalog/scan.py, naghma/catalog/sheets.py, naghma/catalog/splits.py,
+        naghma/catalog/workbook.py, naghma/classify/scores.py, naghma/history/git.py, naghma/history/record.py,
+        naghma/labelling/result.py,
         stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py, naghma/steps/timings.py,
         naghma/settings, naghma/errors.py, naghma/progress.py, naghma/store.py,
       ]
@@ -182,6 +192,7 @@ stages:
         - reports/${item}/labels.csv
         - reports/${item}/scores.csv
         - reports/${item}/segments.csv
+        - reports/${item}/pieces.csv
         - reports/${item}/skipped.csv
         - reports/${item}/suspects.csv
         - reports/${item}/copies.csv

@@ -69,14 +69,14 @@ features:
 
 # The network, and its training on the given labels.
 train_encoder:
-  # `compact` and `persian` hear slices; the propagation paper's two hear whole chunks.
+  # `compact` and `persian` take one-second slices; the propagation paper's two take whole chunks.
   network: compact
   # `contrastive` trains the encoder and then its classifier; `cross_entropy` trains both at once.
   loss: contrastive
   # Whether the encoder goes on learning while its classifier is trained.
   fine_tune: false
-  # Whether to start from the network that ships with naghma, and keep it as a view. It is a `compact` one for the
-  # default spectrogram, and is left out with any other.
+  # Whether to start from the bundled encoder, and keep it as an embedding. It is a `compact` one for the default
+  # spectrogram, and is left out with any other.
   primer: true
   # Contrastive steps on the whole archive before any label is used. A small archive takes fewer.
   pretrain_steps: 2000
@@ -151,11 +151,13 @@ propagate:
   probe_share: 0.5
   # How often the probe is fitted again, each time with more of the most certain pseudo-labels.
   refits: 6
-  # What the timbre graph is built from. `learned` is the trained network's embedding; the rest see no labels.
+  # What is added to the diagonal of the probe's scatter within classes. More keeps it nearer the classes' means.
+  shrinkage: 0.3
+  # The embeddings that the timbre graph is built from. `learned` is the supervised network's; the rest see no labels.
   views: [self_supervised, primer, spectral, pretrained]
   # How much like-sounding chunks on either side count in a chunk's place in the timbre graph.
   context: 1.0
-  # Whether the views are whitened, and the ways in which neighbours differ are played down.
+  # Whether the embeddings of timbre are whitened together, which plays down the ways in which neighbours differ.
   whiten: true
   # How often the network is trained on pseudo-labels and the graph is built again.
   rounds: 2
@@ -165,7 +167,7 @@ propagate:
   trusted: 0.85
   # The weight of the loss between the embeddings of two changed copies of a window.
   consistency: 0.5
-  # The chance that a chunk keeps the label of the one before, which steadies the timeline. 0 judges each alone.
+  # The chance that a chunk keeps the label of the one before, which smooths the timeline. 0 judges each alone.
   persistence: 0.95
   # The confidence from which a label is called `sure`.
   sure: 0.97
@@ -174,8 +176,9 @@ propagate:
 train_ssa:
   # The input lengths that each get a meta-classifier. Those shorter than the network's window are passed over.
   lengths_s: [1, 2, 3, 4, 5, 10, 15, 20, 30]
-  # How much a kernel classifier on the label-free views counts against the network. 0 is the network alone.
-  view_share: 0.5
+  # How much the graph's classifier counts in the saved model, against the supervised network and its SSA. At 1 the
+  # model has neither, and at 0 they decide alone.
+  view_share: 1.0
   # The width of its hidden layer.
   hidden: 64
   # Its training steps.

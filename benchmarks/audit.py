@@ -28,7 +28,7 @@ def planted(run: Run, truth: np.ndarray, *, similar: bool, seed: int) -> np.ndar
     rng, classes = np.random.default_rng(seed), truth.max() + 1
     rows, labels = rng.choice(len(truth), len(truth) // 10, replace=False), truth.copy()
     if similar:
-        centres = pd.DataFrame(run.joined).groupby(truth).mean().to_numpy()
+        centres = pd.DataFrame(run.vectors).groupby(truth).mean().to_numpy()
         labels[rows] = (np.corrcoef(centres) - 3 * np.eye(classes)).argmax(axis=1)[truth[rows]]
     else:
         labels[rows] = (truth[rows] + rng.integers(1, classes, len(rows))) % classes
@@ -37,10 +37,10 @@ def planted(run: Run, truth: np.ndarray, *, similar: bool, seed: int) -> np.ndar
 
 def measure(run: Run, truth: np.ndarray, labels: np.ndarray) -> dict[str, float]:
     wrong, began = labels != truth, time.process_time()
-    unheard = np.where(run.joined.any(axis=1), "", "no music")
+    unheard = np.where(run.vectors.any(axis=1), "", "no music")
     table = pd.DataFrame({"file": run.files, "label": labels.astype(str), "group": run.files, "unheard": unheard})
     table = table.assign(copies=0, checked=False)
-    verdicts = suspects.judge(table, run.views, references=Audit().references, rng=np.random.default_rng(0))
+    verdicts = suspects.judge(table, run.vectors, references=Audit().references, rng=np.random.default_rng(0))
     ranked, estimate = suspects.rank(table, verdicts, {})
     ranked = ranked.set_index("file").loc[run.files]
     row = {
@@ -51,7 +51,7 @@ def measure(run: Run, truth: np.ndarray, labels: np.ndarray) -> dict[str, float]
         "CPU s": time.process_time() - began,
     }
     folds = StratifiedKFold(5, shuffle=True, random_state=0)
-    for number, view in enumerate([*run.views, run.joined]):
+    for number, view in enumerate([run.vectors]):
         for strength in (1, 10):
             probe = LogisticRegression(C=strength, max_iter=300)
             quality = get_label_quality_scores(

@@ -17,6 +17,8 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
+from naghma.training import melody
+from naghma.training.corpus import Corpus, cut_chunks
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.semi_supervised import LabelSpreading
 from sklearn.svm import SVC
@@ -25,8 +27,6 @@ from naghma.catalog.splits import group_folds
 from naghma.features.extract import extract
 from naghma.features.melody import Melody, blur, unit
 from naghma.settings.merging import resolve
-from naghma.training import melody
-from naghma.training.corpus import Corpus, cut_chunks
 
 SETTINGS = resolve(task="mode")
 TONIC_CENTS = 25

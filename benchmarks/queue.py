@@ -14,8 +14,7 @@ import pandas as pd
 
 from benchmarks.runs import Run, runs
 from naghma.auditing.queue import propose
-from naghma.classify.estimator import LabelPropagator
-from naghma.classify.spreading import Graph
+from naghma.classify.propagation import Graph
 from naghma.settings.learning import Spreading
 
 DRAWS = 8
@@ -30,11 +29,11 @@ def random_labels(truth: np.ndarray, count: int, seed: int) -> np.ndarray:
 def measure(run: Run) -> pd.DataFrame:
     truth = run.labels("truth.csv")
     classes = truth.max() + 1
-    vectors = LabelPropagator().fit(run.joined, random_labels(truth, START, 0)).vectors_
+    vectors = run.vectors
     graph = Graph(vectors, np.arange(len(truth)), Spreading())
 
     def spread(labels: np.ndarray) -> tuple[np.ndarray, float]:
-        scores = graph.spread(labels, classes)
+        scores = graph.fit(labels, classes).scores
         return scores, 100 * (scores.argmax(axis=1) == truth)[labels < 0].mean()
 
     rows = []

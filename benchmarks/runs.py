@@ -7,32 +7,26 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from naghma.auditing.kernel import label_free
 from naghma.labelling.result import Labelling
 from naghma.steps.workspace import Workspace
 
 
 @dataclass(frozen=True)
 class Run:
-    """Rows follow `files`, which are base names. The views do not depend on the labels that the run was given."""
+    """Rows follow `files`, which are base names."""
 
     corpus: Path
     files: pd.Series
-    views: list[np.ndarray]
+    vectors: np.ndarray
 
     def labels(self, table: str) -> np.ndarray:
         """The class numbers that one of the corpus's tables gives."""
         truth, given = (pd.read_csv(self.corpus / name, index_col="file")["label"] for name in ("truth.csv", table))
         return pd.Index(sorted(set(truth))).get_indexer(given.loc[self.files])
 
-    @property
-    def joined(self) -> np.ndarray:
-        """One view whose cosine is the mean of those in `views`."""
-        return np.hstack(self.views) / np.float32(np.sqrt(len(self.views)))
-
 
 def runs(arguments: list[str]) -> Iterator[Run]:
     """One for each pair of arguments: a corpus's folder, and the `--out` of a command that was run on it."""
     for corpus, out in zip(arguments[::2], arguments[1::2], strict=True):
         labelling = Labelling.load(Workspace.find(Path(out)).data / "propagate")
-        yield Run(Path(corpus), labelling.recordings["file"].str.rpartition("/")[2], label_free(labelling.views))
+        yield Run(Path(corpus), labelling.recordings["file"].str.rpartition("/")[2], labelling.vectors)

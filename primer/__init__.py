@@ -1,1 +1,1 @@
-"""How the network that ships in `naghma/models/` is made: `python -m primer --help`."""
+"""How the network that ships in `naghma/embed/` is made: `python -m primer --help`."""

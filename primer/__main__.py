@@ -7,7 +7,7 @@ import numpy as np
 from joblib import Parallel, cpu_count, delayed
 
 from naghma import progress
-from naghma.models.tensors import save_tensors
+from naghma.tensors import save_tensors
 from primer.learning import hear, train
 from primer.playing import Band
 

@@ -5,14 +5,14 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
+from naghma.embed.augment import Augmenter
+from naghma.embed.contrastive import contrast
+from naghma.embed.loop import Trainer
+from naghma.embed.networks import Network
 from naghma.features.activity import activity
 from naghma.features.extract import extract_samples
 from naghma.features.windows import read_windows
-from naghma.models.networks import Network
 from naghma.settings.merging import resolve
-from naghma.training.augment import Augmenter
-from naghma.training.loop import Trainer
-from naghma.training.phases import contrast
 from primer.playing import Phrase
 from primer.rooms import recorded
 

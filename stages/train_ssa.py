@@ -1,6 +1,6 @@
 """Fit the meta-classifier over consecutive windows, and save the finished model."""
 
-from naghma.steps.training import train_ssa
+from naghma.steps.ssa import train_ssa
 from stages import stage
 
 if __name__ == "__main__":

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from naghma.models.space import side_by_side
 from sklearn.model_selection import StratifiedKFold
 
 import naghma
 from benchmarks.accuracy import archives, peers
 from benchmarks.accuracy.corpus import Corpus, Run, read_labels, run
-from naghma.classify.spreading import Graph, probe_scores
+from naghma.classify.propagation import Graph, probe_scores
 from naghma.classify.whitening import neighbour_whitening
-from naghma.models.space import side_by_side
 from naghma.settings.learning import Spreading
 from naghma.settings.merging import resolve
 from naghma.store import link
@@ -65,18 +65,18 @@ def ablation(bench: Bench) -> Rows:
     """The parts of the default added one by one, over the recordings' label-free views."""
     for corpus in bench.corpora.values():
         views, answers, files = _label_free(bench, corpus)
-        owners, classes = np.arange(len(answers)), answers.max() + 1
+        recording_ids, classes = np.arange(len(answers)), answers.max() + 1
         spaces = {f"probe, {' + '.join(_VIEWS[:count])}": _joined(views, _VIEWS[:count]) for count in (1, 2, 3, 4)}
         spaces["+ neighbour whitening"] = views["joint"]
         graphs = {
-            "+ diffusion": Graph(views["joint"], owners, Spreading(refits=0)),
-            "+ refits": Graph(views["joint"], owners, Spreading()),
-            "the published diffusion on the same views": Graph(_joined(views, _VIEWS), owners, _PUBLISHED),
+            "+ diffusion": Graph(views["joint"], recording_ids, Spreading(refits=0)),
+            "+ refits": Graph(views["joint"], recording_ids, Spreading()),
+            "the published diffusion on the same views": Graph(_joined(views, _VIEWS), recording_ids, _PUBLISHED),
         }
         for given in corpus.draws[: bench.draws]:
             labels = np.where(files.isin(given.index), answers, -1)
-            scores = {name: probe_scores(space, labels, owners, classes) for name, space in spaces.items()}
-            scores |= {name: graph.spread(labels, classes) for name, graph in graphs.items()}
+            scores = {name: probe_scores(space, labels, recording_ids, classes) for name, space in spaces.items()}
+            scores |= {name: graph.fit(labels, classes).scores for name, graph in graphs.items()}
             yield corpus.name, {name: _accuracy(own, answers, labels) for name, own in scores.items()}
 
 
@@ -96,8 +96,8 @@ def robustness(bench: Bench) -> Rows:
                 graph: Graph, answers: np.ndarray, each: int, wrong: float, rng: np.random.Generator = rng
             ) -> float:
                 labels = _draw(answers, each, wrong, rng)
-                probed = probe_scores(graph.vectors, labels, graph.owners, answers.max() + 1)
-                spread = graph.spread(labels, answers.max() + 1)
+                probed = probe_scores(graph.vectors, labels, graph.recording_ids, answers.max() + 1)
+                spread = graph.fit(labels, answers.max() + 1).scores
                 return _accuracy(spread, answers, labels) - _accuracy(probed, answers, labels)
 
             figures = {f"{each} a class": gain(whole, answers, each, 0) for each in (1, 2, 5, 20, 50)}

@@ -4,6 +4,7 @@ Both learn from four fifths of a corpus's recordings, all labelled, and are scor
 """
 
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,17 +12,17 @@ import pandas as pd
 import torch
 
 from benchmarks.speed.measuring import row, timed
-from naghma.features.activity import activity
+from naghma.catalog.records import ANNOTATIONS, empty_table
+from naghma.corpus.passages import build_corpus
+from naghma.corpus.sample import Sample, read_sample
+from naghma.embed.loop import Trainer
+from naghma.embed.networks import INPUT_FLOOR, INPUT_SCALE, Network
 from naghma.features.cache import cache_folder, fill_cache
 from naghma.features.stored import Features
-from naghma.models.networks import INPUT_FLOOR, INPUT_SCALE, Network
+from naghma.papers.supervised import supervise
 from naghma.settings.merging import resolve
 from naghma.settings.sections import Settings
 from naghma.store import content_key
-from naghma.training.corpus import Corpus, cut_chunks
-from naghma.training.loop import Trainer
-from naghma.training.phases import supervise
-from naghma.training.sample import Sample, read_sample
 
 _TIMES_AS_LONG = 20
 _SCORED_SLICES = 600
@@ -48,11 +49,9 @@ def _slices(folder: Path, settings: Settings) -> tuple[Sample, np.ndarray, np.nd
     truth = pd.read_csv(folder / "truth.csv")
     keys = [content_key(folder / "audio" / file) for file in truth["file"]]
     fill_cache({key: folder / "audio" / file for key, file in zip(keys, truth["file"], strict=True)}, settings.features)
-    stored = cache_folder(settings.features)
-    music = [activity(Features.load(stored, key))[0] for key in keys]
-    chunks = cut_chunks(music, settings.features.chunk_s)
-    corpus = Corpus([], pd.DataFrame({"key": keys, "tonic_hz": np.nan}), music, [], chunks, stored)
-    sample = read_sample(corpus, np.arange(len(chunks)), settings)
+    load, chunk_s = partial(Features.load, cache_folder(settings.features)), settings.features.chunk_s
+    corpus = build_corpus(truth.assign(key=keys), empty_table(ANNOTATIONS), load, chunk_s=chunk_s, keeps_speech=False)
+    sample = read_sample(corpus, np.arange(len(corpus.chunks)), settings)
     labels = pd.factorize(truth["label"])[0][sample.recording_of]
     held = (truth.groupby("label").cumcount().to_numpy() % 5 == 4)[sample.recording_of]
     return sample, np.where(held, -1, labels), np.where(held, labels, -1)

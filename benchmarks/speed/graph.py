@@ -13,7 +13,7 @@ from sklearn.semi_supervised import LabelSpreading
 from benchmarks.speed.measuring import row, timed
 from naghma.classify import neighbours
 from naghma.classify.estimator import LabelPropagator
-from naghma.classify.whitening import unit
+from naghma.classify.scores import unit
 
 CLASSES, DIMENSIONS, K = 42, 128, 50
 _KINDS, _NUISANCES, _LABELS = 12, 16, 5
@@ -65,7 +65,9 @@ def _searches(vectors: np.ndarray) -> None:
     def recall(found: np.ndarray) -> float:
         return (exact[:, :, None] == found[:_QUERIES, None]).any(axis=2).mean()
 
-    ours, found = timed(lambda: neighbours.nearest(vectors, K, owners=np.arange(len(vectors)), own_edges=K).indices)
+    ours, found = timed(
+        lambda: neighbours.nearest(vectors, K, recording_ids=np.arange(len(vectors)), own_edges=K).indices
+    )
     row("the neighbour search alone", f"{ours:.2f} s, recall {recall(found):.2f}")
     index = faiss.IndexIVFFlat(
         faiss.IndexFlatIP(DIMENSIONS), DIMENSIONS, len(vectors) // 200, faiss.METRIC_INNER_PRODUCT

@@ -8,8 +8,7 @@ counts for no more than twice a sure one: asking about the most doubtful turns u
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
-from naghma.auditing.crossfit import choose_references
-from naghma.auditing.kernel import Kernel
+from naghma.classify.cross_validation import balanced_sample
 
 # A larger archive is sampled, which bounds the time and memory.
 _MOST_CANDIDATES = 4000
@@ -28,10 +27,9 @@ def propose(
     if not count or not len(candidates):
         return np.empty(0, int)
     candidates = np.sort(rng.permutation(candidates)[:_MOST_CANDIDATES])
-    known = known[choose_references(labels[known], _MOST_LABELLED, rng)]
+    known = known[balanced_sample(labels[known], _MOST_LABELLED, rng)]
     points, split = view[np.concatenate([known, candidates])], len(known)
-    # Less the kernel's constant, which any one label explains.
-    covariance = Kernel(points)(points) - 1
+    covariance = np.exp(np.float32(0.5 / max(points.var(axis=0).sum(), 1e-3)) * (points @ points.T - 1))
     factor = cholesky(covariance[:split, :split] + _NOISE * np.eye(split, dtype=np.float32), lower=True)
     explained = solve_triangular(factor, covariance[:split, split:], lower=True)
     left = covariance[split:, split:] - explained.T @ explained

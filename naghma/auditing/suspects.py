@@ -6,15 +6,17 @@ import numpy as np
 import pandas as pd
 
 from naghma.auditing.copies import components
-from naghma.auditing.crossfit import choose_references, fold_count, held_out_probabilities
 from naghma.auditing.noise import PRIOR_RATE, count_wrong, fit_noise, likeliest_power, posterior, softened
 from naghma.catalog.records import with_columns
-from naghma.catalog.splits import group_folds
+from naghma.classify.cross_validation import balanced_sample, held_out_folds, out_of_fold
+from naghma.classify.propagation import Graph
+from naghma.settings.learning import Spreading
 
 SUSPECTS: dict[str, str | float] = {"file": "", "label": "", "suggested": "", "score": np.nan, "reason": ""}
 
 # A label is judged against at least this many recordings of its class from outside its fold.
-FEWEST_WITNESSES = 2
+FEWEST_REFERENCES = 2
+_LEAST_PROBABILITY = 1e-9
 _NINETY_PERCENT = 1.645
 # The probabilities are themselves a little off, which no number of labels averages out.
 _MODEL_ERROR = 0.08
@@ -39,27 +41,38 @@ class Verdicts:
         return bool(self.probabilities[rows, own].sum() > 2 * self.probabilities[rows, theirs].sum())
 
 
-def judge(labelled: pd.DataFrame, views: list[np.ndarray], *, references: int, rng: np.random.Generator) -> Verdicts:
-    """Hear each recording without its group's labels.
+def judge(labelled: pd.DataFrame, vectors: np.ndarray, *, references: int, rng: np.random.Generator) -> Verdicts:
+    """Score each recording by the classifier, fitted without its group's labels.
 
-    `labelled` has `label`, `group`, `copies` (the number of its set of copies, or 0) and `unheard` (why its views do
-    not stand for its label, or empty). `views` are (recordings, dimensions).
+    `labelled` has `label`, `group`, `copies` (the number of its set of copies, or 0) and `unheard` (why its vector does
+    not stand for its label, or empty). `vectors` is (recordings, dimensions).
     """
     labels, classes = pd.factorize(labelled["label"], sort=True)
     probabilities, judged = np.zeros((len(labels), len(classes))), np.zeros(len(labels), bool)
     rows = np.flatnonzero(labelled["unheard"] == "")
-    if len(rows):
+    if len(rows) and len(classes) > 1:
         own, groups = labels[rows], _merged_groups(labelled)[rows]
-        folds = group_folds(own, groups, fold_count(len(rows)), rng)
-        # A recording that is there five times is still one witness.
+        # A recording that is there five times is still one reference.
         repeated = ((labelled["copies"] > 0) & labelled.duplicated(["copies", "label"])).to_numpy()[rows]
-        chosen = np.flatnonzero(~repeated)[choose_references(own[~repeated], references, rng)]
-        heard = held_out_probabilities([view[rows] for view in views], own, groups, folds, chosen)
-        probabilities[rows, : heard.shape[1]] = heard
-        counts = np.zeros((folds.max() + 1, len(classes)), int)
-        np.add.at(counts, (folds[chosen], own[chosen]), 1)
-        judged[rows] = ((counts.sum(axis=0) - counts)[folds, own] >= FEWEST_WITNESSES) & heard.any(axis=1)
+        chosen = np.isin(np.arange(len(rows)), balanced_sample(np.where(repeated, -1, own), references, rng))
+        graph = Graph(vectors[rows], groups, Spreading(refits=0))
+
+        def score(held_out: np.ndarray) -> np.ndarray:
+            known = np.where(chosen & ~held_out, own, -1)
+            counts = np.bincount(known[known >= 0], minlength=len(classes))
+            if np.count_nonzero(counts) < 2:
+                return np.zeros((len(rows), len(classes)))
+            judged[rows[held_out]] = counts[own[held_out]] >= FEWEST_REFERENCES
+            return graph.fit(known, len(classes)).scores + _LEAST_PROBABILITY * (counts > 0)
+
+        folds = held_out_folds(own, groups, rng, fold_count(len(rows)))
+        probabilities[rows] = out_of_fold(score, folds, (len(rows), len(classes)))
     return Verdicts(list(classes), labels, probabilities, judged)
+
+
+def fold_count(recordings: int) -> int:
+    """Many folds where they are cheap, since a small catalogue can least spare the labels that a fold hides."""
+    return int(np.clip(15_000 // max(recordings, 1), 5, 20))
 
 
 def _merged_groups(labelled: pd.DataFrame) -> np.ndarray:
@@ -152,7 +165,7 @@ def _reasons(labelled: pd.DataFrame, verdicts: Verdicts, best: np.ndarray) -> li
             reason = f"not judged: {unheard}"
         elif len(sizes) == 1:
             reason = "too few to judge: there is no other class to compare with"
-        elif sizes[label] <= FEWEST_WITNESSES:
+        elif sizes[label] <= FEWEST_REFERENCES:
             reason = f"too few to judge: {label} has only {'one recording' if sizes[label] == 1 else 'two recordings'}"
         elif not verdicts.judged[row]:
             reason = f"too few to judge: too little is left of {label} without this recording's group and copies"

@@ -35,7 +35,7 @@ def list_archive(
     paths = {one.file: one.path for one in scan(archive, pitch_tracks=pitch_tracks)}
     if not paths:
         raise InputError(f"{archive} holds no recordings")
-    entries: dict[str, _Entry] = {file: {"file": file, "path": _text(path)} for file, path in paths.items()}
+    entries: dict[str, _Entry] = {file: {"file": file, "path": storable_path(path)} for file, path in paths.items()}
     timed: list[_Entry] = []
     if labels is None:
         for file, label in _folder_labels(archive, list(paths), task).items():
@@ -67,7 +67,7 @@ def _names(label: str, task: str) -> list[str]:
     return label.split(LIST_SEPARATOR) if task == "ensemble" else [label]
 
 
-def _text(path: Path) -> str:
+def storable_path(path: Path) -> str:
     """`path`, or a link to it in the store if it is not UTF-8 and so cannot be kept in a table."""
     try:
         str(path).encode()

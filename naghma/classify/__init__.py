@@ -1,1 +1,1 @@
-"""Neighbours and diffusion, over plain arrays."""
+"""The classifier, over plain arrays: neighbours, diffusion, the head, cross-validation, calibration and novelty."""

@@ -4,13 +4,12 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.neighbors import NearestNeighbors
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
-from naghma.classify.scores import one_hot, shares
-from naghma.classify.spreading import Graph
-from naghma.classify.whitening import neighbour_whitening, unit
+from naghma.classify.propagation import Graph
+from naghma.classify.scores import one_hot, unit
+from naghma.classify.whitening import neighbour_whitening
 from naghma.errors import InputError
 from naghma.settings.learning import Spreading
 from naghma.settings.merging import validated
@@ -42,6 +41,7 @@ class LabelPropagator(ClassifierMixin, BaseEstimator):
         balance: bool = _DEFAULT.balance,
         probe_share: float = _DEFAULT.probe_share,
         refits: int = _DEFAULT.refits,
+        shrinkage: float = _DEFAULT.shrinkage,
         whiten: bool = True,
     ) -> None:
         self.k = k
@@ -53,6 +53,7 @@ class LabelPropagator(ClassifierMixin, BaseEstimator):
         self.balance = balance
         self.probe_share = probe_share
         self.refits = refits
+        self.shrinkage = shrinkage
         self.whiten = whiten
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
@@ -67,25 +68,20 @@ class LabelPropagator(ClassifierMixin, BaseEstimator):
         check_classification_targets(y[known])
         labels = np.full(len(y), -1)
         self.classes_, labels[known] = np.unique(y[known], return_inverse=True)
-        owners = np.arange(len(y)) if groups is None else np.unique(groups, return_inverse=True)[1]
-
+        ids = np.arange(len(y)) if groups is None else np.unique(groups, return_inverse=True)[1]
         rows = np.random.default_rng(0).permutation(len(X))[:_WHITENING_ROWS]
-        self.projection_ = neighbour_whitening(X[rows], owners[rows], dimensions=_DIMENSIONS) if self.whiten else unit
-        self.vectors_ = self.projection_(X)
-        graph = Graph(self.vectors_, owners, settings)
-        scores = graph.spread(labels, len(self.classes_)) * graph.reached(labels)[:, None]
+        self.projection_ = neighbour_whitening(X[rows], ids[rows], dimensions=_DIMENSIONS) if self.whiten else unit
+        graph = Graph(self.projection_(X), ids, settings)
+        fit = graph.fit(labels, len(self.classes_))
+        scores = fit.scores * graph.reached(labels)[:, None]
         scores[known] = one_hot(labels[known], len(self.classes_))
-        self.label_distributions_, self.transduction_ = scores, self._named(scores)
+        self.classifier_, self.label_distributions_, self.transduction_ = fit.classifier, scores, self._named(scores)
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """(rows, classes) probabilities of new rows: the weighted mean of those of the nearest fitted rows."""
+        """(rows, classes) probabilities of new rows, from the fitted head and the nearest fitted rows."""
         check_is_fitted(self)
-        vectors = self.projection_(validate_data(self, X, dtype=np.float32, reset=False))
-        search = NearestNeighbors(n_neighbors=min(self.k, len(self.vectors_))).fit(self.vectors_)
-        distances, indices = search.kneighbors(vectors)
-        weights = np.maximum(1 - distances**2 / 2, 1e-3) ** self.gamma
-        return shares(np.einsum("nk,nkc->nc", weights, self.label_distributions_[indices]))
+        return self.classifier_(self.projection_(validate_data(self, X, dtype=np.float32, reset=False)))
 
     def predict(self, X: Any) -> np.ndarray:
         """The labels of new rows."""

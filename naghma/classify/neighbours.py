@@ -1,16 +1,18 @@
-"""Each node's nearest neighbours by cosine, with a cap on those from its own recording."""
+"""Nearest neighbours by cosine, found with faiss."""
 
+import sys
 from dataclasses import dataclass
 
 import numpy as np
+from joblib.externals.loky import get_reusable_executor
 
-from naghma.classify.cells import cells_of, greatest, in_blocks
-from naghma.classify.threads import in_threads
+EXACT_NODES = 20_000
+"""Above this many vectors the search is approximate."""
 
-EXACT_NODES = 12_000
-"""Above this many nodes the search is approximate."""
-# A long recording fills whole cells, so a cell's list is widened until it has this many candidates from elsewhere.
-_FEWEST_STRANGERS = 1000
+_CELL_SIZE, _PROBED_CELLS = 200, 12
+# The chunks of a long recording are each other's nearest, and would fill every list. So the recordings are dealt into
+# shards that are searched apart, and a long recording crowds only the results from its own shard.
+_SHARDS, _SHORT_RECORDING = 8, 12
 
 
 @dataclass(frozen=True)
@@ -21,48 +23,60 @@ class Neighbours:
     cosines: np.ndarray
 
 
-def nearest(vectors: np.ndarray, k: int, *, owners: np.ndarray, own_edges: int) -> Neighbours:
+def search(queries: np.ndarray, vectors: np.ndarray, k: int, *, probed_cells: int = 0) -> Neighbours:
+    """The `k` of the unit-length `vectors` that are nearest to each of `queries`.
+
+    The search is exact, unless `probed_cells` says how many cells of an inverted index each query reads.
+    """
+    arguments = np.ascontiguousarray(queries, np.float32), np.ascontiguousarray(vectors, np.float32), k, probed_cells
+    if sys.platform == "darwin":
+        # There faiss and torch each bring an OpenMP runtime, and two in one process crash.
+        cosines, indices = get_reusable_executor(max_workers=1).submit(_search, *arguments).result()
+    else:
+        cosines, indices = _search(*arguments)
+    cosines[indices < 0] = 0
+    return Neighbours(indices, cosines)
+
+
+def nearest(vectors: np.ndarray, k: int, *, recording_ids: np.ndarray, own_edges: int) -> Neighbours:
     """The `k` nearest of each of the (nodes, dimensions) unit-length `vectors`, never itself.
 
-    `owners` numbers each node's recording, and at most `own_edges` neighbours share it.
+    At most `own_edges` of a node's neighbours have its own id in `recording_ids`.
     """
-    vectors, nodes = np.ascontiguousarray(vectors, np.float32), np.arange(len(vectors))
-    owners = (np.unique(owners, return_inverse=True)[1] if own_edges < k else nodes).astype(np.int32)
-    found = Neighbours(np.full((len(nodes), k), -1, np.int32), np.zeros((len(nodes), k), np.float32))
-
-    def search(rows: np.ndarray, candidates: np.ndarray) -> None:
-        # Those that may be barred come first, so that the rest need not be looked at twice.
-        kin = np.isin(owners[candidates], owners[rows])
-        candidates, kin = np.concatenate([candidates[kin], candidates[~kin]]), candidates[kin]
-        cosines = vectors[rows] @ vectors[candidates].T
-        _bar(cosines[:, : len(kin)], rows[:, None] == kin, owners[rows, None] == owners[kin], own_edges)
-        columns = greatest(cosines, k)
-        cosines = np.take_along_axis(cosines, columns, axis=1)
-        found.indices[rows, : columns.shape[1]] = np.where(cosines > -np.inf, candidates[columns], -1)
-        found.cosines[rows, : columns.shape[1]] = np.where(cosines > -np.inf, cosines, 0)
-
-    if len(nodes) <= EXACT_NODES:
-        in_threads(lambda rows: search(rows, nodes), in_blocks(nodes, len(nodes)))
-        return found
-
-    cells = cells_of(vectors)
-
-    def search_cell(cell: int) -> None:
-        for candidates in cells.widening(cell):
-            commonest = np.unique(owners[candidates], return_counts=True)[1].max()
-            if len(candidates) - commonest >= max(_FEWEST_STRANGERS, 4 * k):
-                break
-        for rows in in_blocks(cells.members[cell], len(candidates)):
-            search(rows, candidates)
-
-    in_threads(search_cell, [cell for cell, members in enumerate(cells.members) if len(members)])
-    return found
+    nodes = np.arange(len(vectors))
+    _, ids, sizes = np.unique(recording_ids if own_edges < k else nodes, return_inverse=True, return_counts=True)
+    count = 1 if sizes.max() <= _SHORT_RECORDING else min(_SHARDS, len(sizes))
+    cells = -(-_PROBED_CELLS // count) if len(nodes) > EXACT_NODES else 0
+    asked, found = k + min(int(sizes.max()), _SHORT_RECORDING), []
+    for shard in range(count):
+        rows = np.flatnonzero(ids % count == shard)
+        part = search(vectors, vectors if count == 1 else vectors[rows], asked, probed_cells=cells)
+        indices = np.append(rows, -1).astype(np.int32)[part.indices]
+        # A duplicate is as near as the node itself, so the node is recognised by its index.
+        kept = (indices >= 0) & (indices != nodes[:, None])
+        own = kept & (ids.astype(np.int32)[indices] == ids[:, None])
+        kept &= ~own | (own.cumsum(axis=1, dtype=np.int16) <= own_edges)
+        found.append(_best(indices, np.where(kept, part.cosines, -np.inf), k))
+    indices, cosines = found[0] if count == 1 else _best(*map(np.hstack, zip(*found, strict=True)), k)
+    return Neighbours(np.where(cosines > -np.inf, indices, -1), np.where(cosines > -np.inf, cosines, 0))
 
 
-def _bar(cosines: np.ndarray, itself: np.ndarray, own: np.ndarray, own_edges: int) -> None:
-    """Strike from `cosines` each row's own node, and all but the nearest `own_edges` where `own` is true."""
-    # A duplicate is as near as the node itself, so that is found by its index.
-    cosines[itself] = -np.inf
-    if own.sum(axis=1).max() > own_edges + 1:
-        np.put_along_axis(own, greatest(np.where(own, cosines, -np.inf), own_edges), False, axis=1)
-        cosines[own] = -np.inf
+def _best(indices: np.ndarray, cosines: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    order = np.argsort(-cosines, axis=1, kind="stable")[:, :k]
+    return np.take_along_axis(indices, order, axis=1), np.take_along_axis(cosines, order, axis=1)
+
+
+def _search(queries: np.ndarray, vectors: np.ndarray, k: int, probed_cells: int) -> tuple[np.ndarray, np.ndarray]:
+    import faiss
+
+    dimensions, cells = vectors.shape[1], len(vectors) // _CELL_SIZE
+    index = faiss.IndexFlatIP(dimensions)
+    if 0 < probed_cells < cells:
+        index = faiss.IndexIVFFlat(index, dimensions, cells, faiss.METRIC_INNER_PRODUCT)
+        # Rough centres serve as well as converged ones, which would take longer than the search.
+        index.cp.niter, index.cp.min_points_per_centroid, index.cp.max_points_per_centroid = 3, 1, 16
+        index.nprobe = probed_cells
+        index.train(vectors)
+    index.add(vectors)
+    cosines, indices = index.search(queries, k)
+    return cosines, indices.astype(np.int32)

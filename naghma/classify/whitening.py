@@ -4,21 +4,19 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import eigh
+from sklearn.utils import gen_batches
 from sklearn.utils.extmath import randomized_svd
 
 from naghma.classify.diffusion import edges
 from naghma.classify.neighbours import nearest
-from naghma.classify.pieces import in_pieces
+from naghma.classify.scores import unit
+
+BATCH_ROWS = 4096
+"""Long arrays are projected this many rows at a time, so that the intermediate results stay small."""
 
 _NEIGHBOURS = 5
 _ONE_WAY_WEIGHT = 0.1
 _SHRINKAGE = 2.0
-
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    """`vectors` at length 1 along their last axis, as float32. Zeros stay zeros."""
-    vectors = np.asarray(vectors, np.float32)
-    return vectors / np.maximum(np.sqrt(np.vecdot(vectors, vectors))[..., None], np.float32(1e-20))
 
 
 @dataclass(frozen=True)
@@ -28,9 +26,17 @@ class Projection:
     axes: np.ndarray
     """(inputs, outputs)"""
 
+    @classmethod
+    def identity(cls, dimensions: int) -> "Projection":
+        """The projection that only brings vectors to unit length."""
+        return cls(np.zeros(dimensions, np.float32), np.eye(dimensions, dtype=np.float32))
+
     def __call__(self, vectors: np.ndarray) -> np.ndarray:
         """From (rows, inputs) to (rows, outputs) of unit length."""
-        return in_pieces(lambda rows: unit((vectors[rows] - self.mean) @ self.axes), len(vectors))
+        projected = np.empty((len(vectors), self.axes.shape[1]), np.float32)
+        for rows in gen_batches(max(len(vectors), 1), BATCH_ROWS):
+            projected[rows] = unit((vectors[rows] - self.mean) @ self.axes)
+        return projected
 
 
 def whitening(vectors: np.ndarray, *, dimensions: int, power: float, standardise: bool) -> Projection:
@@ -44,15 +50,15 @@ def whitening(vectors: np.ndarray, *, dimensions: int, power: float, standardise
     return Projection(mean, (scale[:, None] * axes.T * gains).astype(np.float32))
 
 
-def neighbour_whitening(vectors: np.ndarray, owners: np.ndarray, *, dimensions: int) -> Projection:
+def neighbour_whitening(vectors: np.ndarray, recording_ids: np.ndarray, *, dimensions: int) -> Projection:
     """The axes along which `vectors` vary most in proportion to how much near neighbours differ.
 
     Neighbours mostly share a class, so what tells them apart (the note, the loudness, the phrase) is not the class.
-    This is linear discriminant analysis with the neighbour graph in place of labels. `owners` numbers recordings.
+    This is linear discriminant analysis with the neighbour graph in place of labels.
     """
     mean = _centre(vectors)
     centred = vectors - mean
-    neighbours = nearest(unit(centred), _NEIGHBOURS, owners=owners, own_edges=1)
+    neighbours = nearest(unit(centred), _NEIGHBOURS, recording_ids=recording_ids, own_edges=1)
     directed = edges(neighbours, np.ones_like(neighbours.cosines))
     pairs = directed.multiply(directed.T) + _ONE_WAY_WEIGHT * (directed + directed.T)
     within = centred.T @ (pairs.sum(axis=1)[:, None] * centred - pairs @ centred) / max(pairs.sum(), 1)

@@ -8,6 +8,8 @@ from naghma.features.pitch import PITCH_RATE, SAMPLE_RATE
 from naghma.features.spectra import parabolic_offset, spectrogram
 
 DRONE_BINS = BINS
+DRONE_BLOCK_S = 30
+"""A recording's stored drone has a row for each block of this length."""
 
 _DRONE_ORIGIN_HZ = 440.0
 _DRONE_WINDOW = 8192

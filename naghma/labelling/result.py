@@ -1,7 +1,7 @@
 """What propagation concluded about an archive, in the form that every later stage reads."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +14,11 @@ from naghma.store import write_json
 RESULT = "propagation"
 """The method whose scores are the result; the others are there to compare it with."""
 
-_TABLES = ("recordings", "chunks", "segments", "history")
-_ARRAYS = ("scores", "chunk_scores", "views", "profiles")
+SEGMENTS = ["file", "start_s", "end_s", "label", "confidence", "status"]
+PIECES = ["file", "piece", "start_s", "end_s", "label", "confidence", "status", "tonic_hz"]
+
+_TABLES = ("recordings", "pieces", "segments", "chunks", "history")
+_ARRAYS = ("scores", "chunk_scores", "profiles")
 
 
 @dataclass(frozen=True)
@@ -26,35 +29,33 @@ class Labelling:
     recordings: pd.DataFrame
     """One row a readable recording: `file`, `label`, `confidence`, `status`, `duration_s`, `tonic_hz`, `novel`.
 
-    Only labels that were trained on have the status `given`; a held-out recording carries its prediction. `novel`
-    numbers the cluster of unfamiliar recordings, a possible new class, that the recording is in; 0 is none.
+    A recording is `given` only if labels that were trained on cover it; a held-out one carries its prediction. `novel`
+    numbers the possible new class that the recording is in; 0 is none.
     """
+    pieces: pd.DataFrame
+    """One row a piece (`PIECES`). `piece` counts from 1 in each recording."""
+    segments: pd.DataFrame
+    """The timeline (`SEGMENTS`)."""
     chunks: pd.DataFrame
     """One row a chunk of music: `recording` (a row of `recordings`), `start_s`, `end_s`."""
-    segments: pd.DataFrame
-    """The timeline: `file`, `start_s`, `end_s`, `label`, `confidence`."""
-    history: pd.DataFrame
-    """Training curves: `phase`, `step`, `loss`, `validation_loss` (NaN where there is none). It may be empty."""
     scores: dict[str, np.ndarray]
     """(recordings, classes) probabilities by method. A row of zeros means no evidence.
 
-    `propagation` is the result; `supervised` (labels alone, no graph) and `probe` (a linear probe on the views that
-    saw no labels) are the baselines. A preset may add more, such as `majority_vote`.
+    `propagation` is the result. A study adds `probe` (the head on the given labels alone), `majority_vote`, and
+    for timbre `supervised` and `rounds` (the papers' network before and after it trains on pseudo-labels).
     """
     chunk_scores: dict[str, np.ndarray]
     """(chunks, classes) probabilities by method."""
-    views: dict[str, np.ndarray]
-    """(recordings, dimensions) unit-length embeddings by name; zeros for a recording with no music.
-
-    `graph` is the space in which labels spread, and may have been trained on them. The others saw no labels, but
-    for one weight in `joint`, which joins them.
-    """
+    vectors: np.ndarray
+    """(recordings, dimensions) of unit length; zeros for a recording with no music. No network in them saw a label."""
     profiles: dict[str, np.ndarray]
     """For modes, each class's share of time by pitch: equal bins over the octave that starts at the tonic."""
     out_of_fold: np.ndarray
     """(recordings, classes) scores of trained-on recordings, got without their group's labels; zeros for the rest."""
-    estimate: dict[str, float]
-    """`accuracy`, `low` and `high`: the accuracy expected on unlabelled recordings. Empty with too few labels."""
+    estimate: dict[str, float] = field(default_factory=dict)
+    """`accuracy`, `low` and `high`: the accuracy expected on unlabelled recordings. Empty if that cannot be told."""
+    history: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """Training curves: `phase`, `step`, `loss`, `validation_loss` (NaN where there is none). It may be empty."""
 
     def save(self, folder: Path) -> None:
         """Write into `folder`, which exists."""
@@ -62,7 +63,8 @@ class Labelling:
         for name in _ARRAYS:
             arrays = {key: np.ascontiguousarray(value, np.float32) for key, value in getattr(self, name).items()}
             (folder / f"{name}.safetensors").write_bytes(save(arrays))
-        np.save(folder / "out_of_fold.npy", self.out_of_fold)
+        for name in ("vectors", "out_of_fold"):
+            np.save(folder / f"{name}.npy", getattr(self, name))
         write_json(folder / "labelling.json", {"classes": self.classes, "estimate": self.estimate})
 
     @classmethod
@@ -70,4 +72,4 @@ class Labelling:
         parts = json.loads((folder / "labelling.json").read_bytes())
         parts |= {name: load_table(folder, name) for name in _TABLES}
         parts |= {name: dict(sorted(load_file(folder / f"{name}.safetensors").items())) for name in _ARRAYS}
-        return cls(out_of_fold=np.load(folder / "out_of_fold.npy"), **parts)
+        return cls(**parts, **{name: np.load(folder / f"{name}.npy") for name in ("vectors", "out_of_fold")})

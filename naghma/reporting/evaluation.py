@@ -117,7 +117,7 @@ def measure(
         lengths=_lengths(heard, lengths),
         map=project(
             answers.with_held_out_labels(catalog, labelling),
-            labelling.views["graph"],
+            labelling.vectors,
             points=settings.map_points,
             rng=rng,
         ),

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from naghma.auditing.calibration import softened
+from naghma.catalog.cells import clock
 from naghma.catalog.records import SKIPPED, Catalog, with_columns
-from naghma.labelling.result import RESULT, Labelling
-from naghma.labelling.verdicts import SEGMENTS
+from naghma.classify.scores import temperature_scaled
+from naghma.labelling.result import RESULT, SEGMENTS, Labelling
 from naghma.reporting.answers import with_held_out_labels
 from naghma.reporting.rendering import counted, percent
 
@@ -70,7 +70,7 @@ def clusters_table(catalog: Catalog, labelling: Labelling) -> pd.DataFrame:
 
 def scores_table(labelling: Labelling) -> pd.DataFrame:
     """`scores.csv`, in which no score is surer than its recording's confidence."""
-    scores = softened(labelling.scores[RESULT], labelling.recordings["confidence"].to_numpy())
+    scores = temperature_scaled(labelling.scores[RESULT], labelling.recordings["confidence"].to_numpy())
     return scores_by_class(labelling.recordings, scores, labelling.classes)
 
 
@@ -82,6 +82,15 @@ def scores_by_class(recordings: pd.DataFrame, scores: np.ndarray, classes: list[
 def segments_table(labelling: Labelling) -> pd.DataFrame:
     """`segments.csv`."""
     return rounded(labelling.segments[SEGMENTS])
+
+
+def pieces_table(labelling: Labelling, *, task: str) -> pd.DataFrame:
+    """`pieces.csv`."""
+    table = rounded(labelling.pieces)
+    table = table.assign(start=table["start_s"].map(clock), end=table["end_s"].map(clock))
+    own = {"label": task, "confidence": f"{task}_confidence", "status": f"{task}_status"}
+    columns = ["file", "piece", "start_s", "end_s", "start", "end", *own, *(["tonic_hz"] if task == "mode" else [])]
+    return table[columns].rename(columns=own)
 
 
 def suspects_table(suspects: pd.DataFrame) -> pd.DataFrame:

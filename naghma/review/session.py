@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from naghma.auditing.kernel import label_free
 from naghma.auditing.result import Audit
 from naghma.catalog.cells import tidy
 from naghma.catalog.corrections import EXCLUDED, take_back
@@ -144,8 +143,7 @@ class Session:
     def _item(self, queue: str, position: int) -> dict[str, Any]:
         entry, labels = self._entry(queue, position), self._labels()
         row = self._rows[entry["file"]]
-        views = label_free(self._labelling.views)
-        likeness = np.mean([view @ view[row] for view in views], axis=0)
+        likeness = self._labelling.vectors @ self._labelling.vectors[row]
         others = np.flatnonzero((labels != "") & (likeness != 0) & (np.arange(len(labels)) != row))
         nearest = others[np.argsort(-likeness[others])]
         by_likeness = pd.unique(labels[nearest]).tolist()

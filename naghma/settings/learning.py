@@ -27,13 +27,13 @@ class TrainEncoder(Section):
     """The network, and its training on the given labels."""
 
     network: Literal["compact", "persian", "resnet18", "cnn_lstm"] = "compact"
-    """`compact` and `persian` hear slices; the propagation paper's two hear whole chunks."""
+    """`compact` and `persian` take one-second slices; the propagation paper's two take whole chunks."""
     loss: Literal["contrastive", "cross_entropy"] = "contrastive"
     """`contrastive` trains the encoder and then its classifier; `cross_entropy` trains both at once."""
     fine_tune: bool = False
     """Whether the encoder goes on learning while its classifier is trained."""
     primer: bool = True
-    """Whether to start from the network that ships with naghma, and keep it as a view. It is a `compact` one for the
+    """Whether to start from the bundled encoder, and keep it as an embedding. It is a `compact` one for the
     default spectrogram, and is left out with any other."""
     pretrain_steps: int = Field(2000, ge=0)
     """Contrastive steps on the whole archive before any label is used. A small archive takes fewer."""
@@ -86,6 +86,8 @@ class Spreading(Section):
     """How much a linear probe counts against the diffusion. 0 is the diffusion alone, and 1 the probe alone."""
     refits: int = Field(6, ge=0)
     """How often the probe is fitted again, each time with more of the most certain pseudo-labels."""
+    shrinkage: float = Field(0.3, gt=0)
+    """What is added to the diagonal of the probe's scatter within classes. More keeps it nearer the classes' means."""
 
 
 class Propagate(Spreading):
@@ -94,11 +96,11 @@ class Propagate(Spreading):
     views: tuple[Literal["self_supervised", "primer", "spectral", "pretrained", "learned"], ...] = Field(
         ("self_supervised", "primer", "spectral", "pretrained"), min_length=1
     )
-    """What the timbre graph is built from. `learned` is the trained network's embedding; the rest see no labels."""
+    """The embeddings of the timbre graph. `learned` is the supervised network's; the rest see no labels."""
     context: float = Field(1.0, ge=0, le=1)
     """How much like-sounding chunks on either side count in a chunk's place in the timbre graph."""
     whiten: bool = True
-    """Whether the views are whitened, and the ways in which neighbours differ are played down."""
+    """Whether the embeddings of timbre are whitened together, which plays down the ways in which neighbours differ."""
     rounds: int = Field(2, ge=0)
     """How often the network is trained on pseudo-labels and the graph is built again."""
     round_steps: int = Field(200, ge=0)
@@ -108,7 +110,7 @@ class Propagate(Spreading):
     consistency: float = Field(0.5, ge=0)
     """The weight of the loss between the embeddings of two changed copies of a window."""
     persistence: float = Field(0.95, ge=0, lt=1)
-    """The chance that a chunk keeps the label of the one before, which steadies the timeline. 0 judges each alone."""
+    """The chance that a chunk keeps the label of the one before, which smooths the timeline. 0 judges each alone."""
     sure: float = Field(0.97, gt=0, le=1)
     """The confidence from which a label is called `sure`."""
 
@@ -118,8 +120,9 @@ class TrainSsa(Section):
 
     lengths_s: tuple[PositiveInt, ...] = Field((1, 2, 3, 4, 5, 10, 15, 20, 30), min_length=1)
     """The input lengths that each get a meta-classifier. Those shorter than the network's window are passed over."""
-    view_share: float = Field(0.5, ge=0, lt=1)
-    """How much a kernel classifier on the label-free views counts against the network. 0 is the network alone."""
+    view_share: float = Field(1.0, ge=0, le=1)
+    """How much the graph's classifier counts in the saved model, against the supervised network and its SSA. At 1
+    the model has neither, and at 0 they decide alone."""
     hidden: int = Field(64, ge=1)
     """The width of its hidden layer."""
     steps: int = Field(150, ge=1)

@@ -30,7 +30,11 @@ _MODE_LENGTHS = {"lengths_s": [30, 60, 120, 240]}
 
 PRESETS: dict[str, dict[str, dict[str, Any]]] = {
     "timbre": {},
-    "melody": {"features": {"kind": "pitch", "chunk_s": 30}, "train_ssa": _MODE_LENGTHS},
+    "melody": {
+        "features": {"kind": "pitch", "chunk_s": 30},
+        "propagate": {"shrinkage": 1.0},
+        "train_ssa": _MODE_LENGTHS,
+    },
     "published_graph": {
         "propagate": {key: value for key, value in _PUBLISHED_GRAPH.items() if key not in ("views", "whiten")}
     },

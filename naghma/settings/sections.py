@@ -33,11 +33,16 @@ class Settings(Section):
     def _check_network(self) -> Self:
         kind, network = self.features.kind, self.train_encoder.network
         if kind != "pitch" and (kind == "chroma") != (network == "cnn_lstm"):
-            raise ValueError(f"the network {network} cannot hear features of the kind {kind}")
+            raise ValueError(f"the network {network} cannot take features of the kind {kind}")
         return self
 
     @property
     def window_s(self) -> int:
-        """The length of what the classifier hears at once, which is what SSA stacks."""
-        hears_slices = self.features.kind == "mel" and self.train_encoder.network in ("compact", "persian")
-        return 1 if hears_slices else self.features.chunk_s
+        """The length of a network's input, which is what SSA stacks."""
+        takes_slices = self.features.kind == "mel" and self.train_encoder.network in ("compact", "persian")
+        return 1 if takes_slices else self.features.chunk_s
+
+    @property
+    def uses_networks(self) -> bool:
+        """Whether the supervised networks reach the labels or the saved model."""
+        return self.features.kind != "pitch" and ("learned" in self.propagate.views or self.train_ssa.view_share < 1)

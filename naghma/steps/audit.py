@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from naghma.auditing import copies, queue, suspects
-from naghma.auditing.kernel import label_free
 from naghma.auditing.result import Audit
 from naghma.auditing.spelling import find_spellings
 from naghma.catalog.records import Catalog, with_columns
@@ -21,8 +20,7 @@ from naghma.store import atomic_folder
 def audit(workspace: Workspace, settings: AuditSettings, *, seed: int, features: Path) -> Audit:
     """Write `data/audit`, from the catalogue, the propagated labels and the recordings' `features`."""
     catalog, labelling = Catalog.load(workspace.data / "catalog"), Labelling.load(workspace.data / "propagate")
-    views = label_free(labelling.views)
-    music = np.any([view.any(axis=1) for view in views], axis=0)
+    music = labelling.vectors.any(axis=1)
     recordings = labelling.recordings[["file", "duration_s"]].merge(catalog.recordings, on="file", how="left")
 
     keys = recordings.loc[music, "key"].unique().tolist()
@@ -40,7 +38,7 @@ def audit(workspace: Workspace, settings: AuditSettings, *, seed: int, features:
     rng = np.random.default_rng(seed)
     known = (recordings["label"] != "").to_numpy()
     labelled = recordings[known].reset_index(drop=True)
-    verdicts = suspects.judge(labelled, [view[known] for view in views], references=settings.references, rng=rng)
+    verdicts = suspects.judge(labelled, labelling.vectors[known], references=settings.references, rng=rng)
     spellings = find_spellings(labelled["label"].value_counts().to_dict(), verdicts.sound_apart)
     ranked, estimate = suspects.rank(labelled, verdicts, dict(zip(spellings["label"], spellings["other"], strict=True)))
     found = Audit(
@@ -71,7 +69,7 @@ def _queue(
     repeated = (labelled_first["copies"].duplicated() & (labelled_first["copies"] > 0)).sort_index().to_numpy()
     rows = np.flatnonzero(music & ~repeated & (recordings["split"] != "test"))
     labels = pd.factorize(recordings["label"].mask(recordings["label"] == ""))[0]
-    scores, view = labelling.scores[RESULT], labelling.views["graph"]
+    scores, view = labelling.scores[RESULT], labelling.vectors
     picks = rows[queue.propose(view[rows], labels[rows], scores[rows], count=count, rng=rng)]
     novel = labelling.recordings["novel"].to_numpy() > 0
     reasons = [queue.reason(scores[row], labelling.classes, novel=novel[row]) for row in picks]

@@ -16,7 +16,7 @@ from naghma.settings.merging import anchored, flattened, merged, nested, resolve
 from naghma.settings.sections import Settings
 from naghma.steps.catalog import IDENTITIES, catalog
 from naghma.steps.out_folder import CORRECTIONS, RESULTS, claimed
-from naghma.steps.workspace import Place, Workspace
+from naghma.steps.workspace import MARKER, Place, Workspace
 from naghma.store import atomic_folder
 
 logger = logging.getLogger(__name__)
@@ -126,7 +126,7 @@ def _run(
 
 
 def _check_labels(known: Catalog, *, from_folders: bool) -> None:
-    """Refuse now what would otherwise be refused only after the whole archive had been heard."""
+    """Refuse now what would otherwise be refused only after the whole archive had been decoded."""
     classes = {*known.recordings["label"].tolist(), *known.spans["label"].tolist()} - {""}
     if len(classes) < 2:
         problem = f"only '{classes.pop()}' has one" if classes else "there is none"
@@ -143,15 +143,16 @@ def _learn_and_report(workspace: Workspace, settings: Settings, drafts: Path, *,
     from naghma.steps.evaluate import evaluate
     from naghma.steps.features import features, features_folder
     from naghma.steps.report import report
+    from naghma.steps.ssa import train_ssa
 
     logger.info("Extracting the recordings' features")
     features(workspace, settings, link=False)
-    logger.info("Training the encoder")
-    training.train_encoder(workspace, settings)
+    logger.info("Embedding the recordings")
+    earlier = Workspace.find(workspace.out).data if (workspace.out / MARKER).is_file() else None
+    training.train_encoder(workspace, settings, networks=settings.uses_networks, earlier=earlier)
     logger.info("Spreading the labels")
-    training.propagate(workspace, settings)
-    logger.info("Fitting the model to save")
-    training.train_ssa(workspace, settings, score_windows=False)
+    training.propagate(workspace, settings, baselines=False)
+    train_ssa(workspace, settings, compare=False)
     logger.info("Checking the labels and writing the report")
     audit(workspace, settings.audit, seed=settings.seed, features=features_folder(workspace, settings))
     evaluate(replace(workspace, out=workspace.data / "metrics"), settings.evaluate)

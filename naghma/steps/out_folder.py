@@ -22,8 +22,17 @@ logger = logging.getLogger(__name__)
 
 WORK = ".naghma"
 CORRECTIONS = "corrections.csv"
-RESULTS: tuple[str, ...] = ("labels.csv", "scores.csv", "segments.csv", "skipped.csv", "suspects.csv", "copies.csv")
-RESULTS += ("clusters.csv", "report.html")
+RESULTS = (
+    "labels.csv",
+    "scores.csv",
+    "segments.csv",
+    "pieces.csv",
+    "skipped.csv",
+    "suspects.csv",
+    "copies.csv",
+    "clusters.csv",
+    "report.html",
+)
 _RECORD = Path(WORK, "written.json")
 _HARMLESS = {WORK, CORRECTIONS, ".DS_Store", "Thumbs.db", "desktop.ini"}
 

@@ -66,6 +66,7 @@ def _results(
         "labels": results.labels_table(catalog, labelling, task=task),
         "scores": results.scores_table(labelling),
         "segments": results.segments_table(labelling),
+        "pieces": results.pieces_table(labelling, task=task),
         "clusters": results.clusters_table(catalog, labelling),
         "skipped": results.skipped_table(catalog.skipped, load_table(data / "features", "skipped")),
     }

@@ -1,129 +1,218 @@
-"""The three stages that learn: the encoder, the propagation, and the saved model with its SSA."""
+"""The stages `train_encoder` and `propagate`, and the archive that they leave behind for relabelling in memory."""
 
 import logging
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import torch
+from safetensors.numpy import load_file
 
-from naghma.auditing.calibration import calibrate
-from naghma.auditing.conclusions import conclude
-from naghma.catalog.records import Catalog, save_tables, with_columns
-from naghma.classify.scores import margin
+from naghma.catalog.records import Catalog, load_table, save_tables
+from naghma.classify.combination import Combination
+from naghma.corpus.labels import Labels, given_labels, speech_is_a_class
+from naghma.corpus.passages import Corpus, build_corpus
+from naghma.embed.fitting import embed_corpus, load_embedder, load_embeddings, load_history
+from naghma.embed.loop import Trainer
+from naghma.embed.networks import Network
+from naghma.embed.timbre import TimbreEmbedder
+from naghma.embed.vectors import choose_combination
+from naghma.errors import InputError
+from naghma.features.cache import cache_folder
 from naghma.features.pretrained import folder_key
-from naghma.labelling.result import RESULT, Labelling
-from naghma.models.saved import Model
-from naghma.models.ssa import Stacker, average, stack_starts, stacks_at
-from naghma.progress import track
+from naghma.features.stored import Features
+from naghma.labelling.labeller import Labeller, Learnt
+from naghma.labelling.result import Labelling
+from naghma.labelling.scoring import ChunkScores, smoothed_chunks
+from naghma.model.predictor import Model, Predictor
+from naghma.model.saved import read_model, save_model
+from naghma.papers.learned import learned_graph
+from naghma.papers.rounds import train_rounds
+from naghma.papers.supervised import network_outputs, networks_from_tensors, networks_tensors, train_networks
 from naghma.settings.sections import Settings
 from naghma.steps.features import features_folder, skipped_files
 from naghma.steps.workspace import Workspace
 from naghma.store import atomic_folder
-from naghma.training import melody, timbre
-from naghma.training.corpus import CROWDED, Corpus, build_corpus
-from naghma.training.method import Method
-from naghma.training.ssa import fit_ssa, window_lengths
+from naghma.tensors import save_tensors
 
 logger = logging.getLogger(__name__)
 
-_WINDOWS: dict[str, str | float] = {"file": "", "length_s": np.nan, "start_s": np.nan, "method": "", "predicted": ""}
-_TRUSTED = 0.5
-_MOST_SCORED_STACKS = 60
+_NETWORKS, _COMBINATION = "networks.safetensors", "combination.safetensors"
+# The saved model keeps this many nodes of the graph.
+_SAVED_NODES = 6000
 
 
-def train_encoder(workspace: Workspace, settings: Settings) -> None:
-    """Write `models/encoder`."""
-    corpus = _corpus(workspace, settings)
-    if unheard := sorted(set(range(len(corpus.classes))) - set(corpus.chunks["label"].tolist())):
-        names = ", ".join(corpus.classes[label] for label in unheard)
-        advice = f"; {CROWDED}" if corpus.timed else ""
-        logger.warning("No labelled music was heard for these classes, so nothing can get them: %s%s", names, advice)
-    if corpus.labels_speech and not settings.features.speech_class:
-        logger.info("One of the classes is speech, so speech is labelled like any other sound")
-    with atomic_folder(workspace.models / "encoder") as folder:
-        _method(settings).train_encoder(corpus, settings, folder)
+def embed(workspace: Workspace, settings: Settings, *, earlier: Path | None = None) -> None:
+    """Write `data/embeddings`: the corpus, its embedder and its embeddings. No label is trained on.
 
-
-def propagate(workspace: Workspace, settings: Settings) -> None:
-    """Write the `Labelling` to `data/propagate`, and what the rounds made of the encoder to `models/propagated`."""
-    corpus = _corpus(workspace, settings)
-    with atomic_folder(workspace.models / "propagated") as models, atomic_folder(workspace.data / "propagate") as data:
-        evidence = _method(settings).propagate(corpus, settings, workspace.models / "encoder", models)
-        conclude(corpus, evidence, sure=settings.propagate.sure).save(data)
-
-
-def train_ssa(workspace: Workspace, settings: Settings, *, score_windows: bool = True) -> None:
-    """Write `models/model`, and in `data/train_ssa` the tables `lengths` and `windows`.
-
-    With `score_windows`, the second holds the model's answers, at each length, for the recordings that had no label.
+    `earlier` is the `data` of an earlier run, whose embedder is kept if the archive has changed little.
     """
-    corpus, labelling = _corpus(workspace, settings), Labelling.load(workspace.data / "propagate")
-    best, confidence = labelling.scores[RESULT].argmax(axis=1), labelling.recordings["confidence"].to_numpy()
-    given, groups = corpus.recordings[["label", "group"]].to_numpy().T
-    # A recipe without rounds is a supervised one, and its model learns from the given labels alone.
-    targets = np.where(confidence >= _TRUSTED, best, -1) if settings.propagate.rounds else given
-    fitted = _method(settings).fit_classifier(corpus, settings, workspace.models / "propagated", targets)
-    rng = np.random.default_rng(settings.seed)
-    ssa = fit_ssa(fitted.out_of_fold, targets, groups, settings.train_ssa, window_s=settings.window_s, rng=rng)
-
-    rows = np.array(list(fitted.out_of_fold), int)
-    scores = np.array([ssa.aggregator(windows) for windows in fitted.out_of_fold.values()]).reshape(
-        -1, len(corpus.classes)
-    )
-    # Agreeing with a propagated label is being right only as often as that label is.
-    right = (scores.argmax(axis=1) == targets[rows]) * confidence[rows]
-    calibration = calibrate(margin(scores), right)
-    through = folder_key(settings.features.pretrained) if settings.features.has_pretrained else ""
-    model = Model(
-        corpus.classes, settings, fitted.classifier, ssa.aggregator, calibration, corpus.labels_speech, through
-    )
-    with atomic_folder(workspace.models / "model") as folder:
-        model.save(folder)
-
-    unseen = np.flatnonzero((given < 0) & [music.any() for music in corpus.music] & score_windows).tolist()
-    answers = [
-        row
-        for recording in track(unseen, "Scoring windows")
-        for row in _answers(model, ssa.stackers, corpus, recording)
-    ]
-    with atomic_folder(workspace.data / "train_ssa") as folder:
-        save_tables(
-            folder,
-            {"lengths": ssa.lengths, "windows": with_columns(pd.DataFrame(answers, columns=list(_WINDOWS)), _WINDOWS)},
-        )
+    catalog, speech_class = Catalog.load(workspace.data / "catalog"), settings.features.speech_class
+    corpus = cut_corpus(workspace, catalog, settings, chunk_s=settings.features.chunk_s, keeps_speech=False)
+    if speech_is_a_class(corpus, given_labels(corpus, catalog), speech_class):
+        if not speech_class:
+            logger.info("One of the classes is speech, so speech is labelled like any other sound")
+        corpus = cut_corpus(workspace, catalog, settings, chunk_s=corpus.chunk_s, keeps_speech=True)
+    labels = given_labels(corpus, catalog, speech_class=speech_class)
+    if labels.classes or (catalog.recordings["split"] == "train").any():
+        _check_classes(catalog, labels, set(labels.chunks.tolist()) - {-1}, "music in it")
+    if not len(corpus.chunks):
+        raise InputError("no recording has music in it")
+    with atomic_folder(workspace.data / "embeddings") as folder:
+        corpus.save(folder)
+        features_key = cache_folder(settings.features).name
+        embed_corpus(corpus, settings, folder, features_key=features_key, earlier=earlier and earlier / "embeddings")
 
 
-def _method(settings: Settings) -> Method:
-    return melody if settings.features.kind == "pitch" else timbre
+def train_encoder(
+    workspace: Workspace, settings: Settings, *, networks: bool = True, earlier: Path | None = None
+) -> None:
+    """`embed`, and write `models/encoder`. With `networks`, that holds the papers' networks trained on the labels."""
+    embed(workspace, settings, earlier=earlier)
+    with atomic_folder(workspace.models / "encoder") as folder:
+        trained, trainer = [], _trainer(settings)
+        if networks and settings.features.kind != "pitch":
+            corpus, embedder = _read_corpus(workspace, settings), load_embedder(workspace.data / "embeddings", settings)
+            assert isinstance(embedder, TimbreEmbedder)
+            catalog = Catalog.load(workspace.data / "catalog")
+            labels = given_labels(corpus, catalog, speech_class=settings.features.speech_class)
+            start = embedder.networks.get("self_supervised") or embedder.networks.get("primer")
+            trained = train_networks(corpus, labels, start, settings, trainer)
+        save_tensors(networks_tensors(trained), folder / _NETWORKS)
+        save_tables(folder, {"history": trainer.history})
 
 
-def _corpus(workspace: Workspace, settings: Settings) -> Corpus:
+def propagate(workspace: Workspace, settings: Settings, *, baselines: bool = True) -> None:
+    """Write the `Labelling` to `data/propagate`, and the model so far to `models/propagated`.
+
+    `baselines` adds the scores of the methods that the result is compared with.
+    """
     catalog = Catalog.load(workspace.data / "catalog")
-    return build_corpus(catalog, skipped_files(workspace), features_folder(workspace, settings), settings.features)
-
-
-def _answers(
-    model: Model, stackers: dict[int, Stacker], corpus: Corpus, row: int
-) -> list[tuple[str, int, int, str, str]]:
-    """Rows of `_WINDOWS` for one recording."""
-    file, tonic_hz, window_s = (
-        corpus.recordings["file"].iat[row],
-        corpus.recordings["tonic_hz"].iat[row],
-        model.settings.window_s,
+    labeller, labels = weighed_labeller(workspace, catalog, settings)
+    if settings.features.kind == "pitch":
+        _check_classes(catalog, labels, labeller.learnable(labels), "a melody", among=set(labels.chunks.tolist()))
+    networks = networks_from_tensors(load_file(workspace.models / "encoder" / _NETWORKS), settings)
+    trainer = _trainer(settings)
+    if networks:
+        learnt = _learn_with_networks(labeller, labels, networks, trainer, baselines=baselines)
+    else:
+        learnt = labeller.learn(labels, baselines=baselines)
+    curves = load_history(workspace.data / "embeddings"), load_table(workspace.models / "encoder", "history")
+    history = pd.concat([*curves, trainer.history], ignore_index=True)
+    model = Model(
+        classes=labels.classes,
+        settings=settings,
+        embedder=labeller.embedder,
+        combination=labeller.combination,
+        classifier=learnt.classifier.thinned(_SAVED_NODES, np.random.default_rng(settings.seed)),
+        calibration=learnt.calibration,
+        keeps_speech=labeller.corpus.keeps_speech,
+        pretrained_key=folder_key(settings.features.pretrained) if settings.features.has_pretrained else "",
+        networks=networks,
     )
-    windows = model.classifier.hear(corpus.features(row), corpus.music[row], tonic_hz).windows
-    places, answers = np.flatnonzero(windows.any(axis=(1, 2))), []
-    for length in window_lengths(model.settings.train_ssa, window_s):
-        starts = stack_starts(len(places), length)
-        starts = starts[:: len(starts) // _MOST_SCORED_STACKS + 1]
-        stacks = stacks_at(windows[places], starts, length)
-        if not len(stacks):
-            break
-        opinions = {"averaging": average(stacks)}
-        if length in stackers:
-            opinions["ssa"] = stackers[length](stacks)
-        if stacks.shape[2] > 1:
-            opinions["single"] = average(stacks[:, :, :1])
-        for method, scores in opinions.items():
-            pairs = zip(places[starts] * window_s, scores.argmax(axis=1), strict=True)
-            answers += [(file, length * window_s, start_s, method, model.classes[best]) for start_s, best in pairs]
-    return answers
+    with atomic_folder(workspace.models / "propagated") as folder:
+        save_model(model, folder)
+    save_labelling(workspace, labeller, replace(learnt.labelling, history=history))
+
+
+def weighed_labeller(workspace: Workspace, catalog: Catalog, settings: Settings) -> tuple[Labeller, Labels]:
+    """The archive that `embed` wrote, with its embeddings weighed by the labels of `catalog`; and those labels."""
+    folder, corpus = workspace.data / "embeddings", _read_corpus(workspace, settings)
+    labels, embeddings = (
+        given_labels(corpus, catalog, speech_class=settings.features.speech_class),
+        load_embeddings(folder),
+    )
+    combination = choose_combination(corpus, embeddings, labels, settings.propagate)
+    return Labeller(corpus, load_embedder(folder, settings), embeddings, combination, settings), labels
+
+
+def save_labelling(workspace: Workspace, labeller: Labeller, labelling: Labelling) -> None:
+    """Write `data/propagate`, with what `load_labeller` needs."""
+    with atomic_folder(workspace.data / "propagate") as folder:
+        labelling.save(folder)
+        save_tensors(labeller.combination.tensors(), folder / _COMBINATION)
+        (folder / "settings.json").write_text(labeller.settings.model_dump_json(indent=2))
+
+
+def load_labeller(workspace: Workspace) -> Labeller:
+    """The archive of a finished run. Labelling it again reads neither the recordings nor the feature cache."""
+    folder, settings = workspace.data / "embeddings", workspace.settings()
+    corpus, embeddings = _read_corpus(workspace, settings), load_embeddings(folder)
+    if (workspace.data / "model").is_dir():
+        model = read_model(workspace.data / "model")
+        return Predictor(corpus, model.embedder, embeddings, model.combination, settings, model)
+    combination = Combination.from_tensors(load_file(workspace.data / "propagate" / _COMBINATION))
+    return Labeller(corpus, load_embedder(folder, settings), embeddings, combination, settings)
+
+
+def cut_corpus(
+    workspace: Workspace, catalog: Catalog, settings: Settings, *, chunk_s: int, keeps_speech: bool
+) -> Corpus:
+    """The catalogue's readable recordings, cut into pieces and chunks."""
+    skipped = skipped_files(workspace)
+    recordings = catalog.recordings[~catalog.recordings["file"].isin(skipped["file"])]
+    if recordings.empty:
+        raise InputError("no recording can be used; {}: {}".format(*pd.concat([skipped, catalog.skipped]).iloc[0]))
+    tonics, load = catalog.annotations.dropna(subset="tonic_hz"), _feature_reader(workspace, settings)
+    return build_corpus(recordings, tonics, load, chunk_s=chunk_s, keeps_speech=keeps_speech)
+
+
+def _read_corpus(workspace: Workspace, settings: Settings) -> Corpus:
+    return Corpus.read(workspace.data / "embeddings", _feature_reader(workspace, settings))
+
+
+def _feature_reader(workspace: Workspace, settings: Settings) -> Callable[[str], Features]:
+    folder = cache(partial(features_folder, workspace, settings))
+    return lambda key: Features.load(folder(), key)
+
+
+def _trainer(settings: Settings) -> Trainer:
+    torch.manual_seed(settings.seed)
+    return Trainer(settings.train_encoder, np.random.default_rng(settings.seed))
+
+
+def _learn_with_networks(
+    labeller: Labeller, labels: Labels, networks: list[Network], trainer: Trainer, *, baselines: bool
+) -> Learnt:
+    """The paper's rounds, which train `networks` further. They change the labels only if the graph uses `learned`."""
+    corpus, settings = labeller.corpus, labeller.settings
+    learned, methods = "learned" in settings.propagate.views, {}
+
+    def propagated(given: np.ndarray) -> ChunkScores:
+        graph = (
+            learned_graph(networks, corpus, labeller.embeddings, labels, settings)
+            if learned
+            else labeller.nodes(labels).graph
+        )
+        return smoothed_chunks(corpus, graph.fit(given, len(labels.classes)).scores, graph.vectors, settings)
+
+    if baselines:
+        methods["supervised"] = network_outputs(networks, corpus, settings)["scores"].mean(axis=1)
+    if settings.propagate.rounds:
+        train_rounds(networks, corpus, labels, lambda given: propagated(given).smoothed, settings, trainer)
+        if baselines:
+            methods["rounds"] = network_outputs(networks, corpus, settings)["scores"].mean(axis=1)
+    learnt = labeller.learn(labels, instead=propagated(labels.chunks) if learned else None, baselines=baselines)
+    return replace(learnt, labelling=labeller.with_methods(learnt.labelling, methods))
+
+
+def _check_classes(
+    catalog: Catalog, labels: Labels, learnable: set[int], need: str, *, among: set[int] | None = None
+) -> None:
+    """A class without a usable example would otherwise hand its recordings to the other classes unnoticed."""
+    names = {labels.classes[number] for number in learnable}
+    trained = catalog.recordings.loc[catalog.recordings["split"] == "train", "file"]
+    wanted = set(catalog.annotations.loc[catalog.annotations["file"].isin(trained), "label"].unique()) - {""}
+    if among is not None:
+        wanted &= {labels.classes[number] for number in among - {-1}}
+    crowded = "; a chunk takes one label, so timed labels that lie close together need a lower features.chunk_s"
+    advice = crowded if len(catalog.spans) and among is None else ""
+    if len(names) < 2:
+        having = f"only '{names.pop()}' has one" if names else "there is none"
+        raise InputError(f"at least two classes need a labelled recording with {need}, and {having}{advice}")
+    if lost := sorted(wanted - names):
+        message = "These classes have no labelled recording that can be read and has %s, so nothing can get them: %s%s"
+        logger.warning(message, need, ", ".join(lost), advice)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from naghma.errors import InputError
+from naghma.settings.sections import Settings
 from naghma.store import write_json
 
 MARKER = ".naghma.json"
@@ -31,6 +32,10 @@ class Workspace:
         """A study of the DVC pipeline, relative to the working directory."""
         corrections = project_root() / "data" / "corrections" / f"{name}.csv"
         return cls(name, Path("data", name), Path("models", name), Path("reports", name), corrections)
+
+    def settings(self) -> Settings:
+        """The settings that a finished run was labelled with."""
+        return Settings.model_validate_json((self.data / "propagate" / "settings.json").read_bytes())
 
     def mark(self, task: str, *, into: Path | None = None) -> None:
         """Record in `out` where everything else is, so that `find` needs nothing but that folder.

@@ -77,14 +77,14 @@ def finished_run(folder, truth, labels, *, view=None, sounds=None, spans=(), che
         recordings=heard.assign(tonic_hz=np.nan, novel=0),
         chunks=chunks,
         segments=pd.DataFrame(),
+        pieces=pd.DataFrame(),
         history=pd.DataFrame(),
         scores={"propagation": scores},
         chunk_scores={
             "propagation": scores.repeat(2, axis=0),
             "probe": scores.repeat(2, axis=0) * np.tile([[0.5], [1]], (count, 1)),
         },
-        # The graph's view agrees with every given label, as one that was trained on them may.
-        views={"spectral": view, "graph": clouds(guesses, spread=0.1)},
+        vectors=view,
         profiles={},
         out_of_fold=0 * scores,
         estimate={},

@@ -2,13 +2,15 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.linear_model import Ridge
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from naghma.classify import probe
+from naghma.classify import head
+from naghma.classify.cross_validation import balanced_sample
 from naghma.classify.diffusion import affinity, diffuse
 from naghma.classify.neighbours import nearest
-from naghma.classify.spreading import Graph
-from naghma.classify.whitening import neighbour_whitening, unit, whitening
+from naghma.classify.propagation import Graph
+from naghma.classify.scores import one_hot, unit
+from naghma.classify.whitening import neighbour_whitening, whitening
 from naghma.settings.learning import Spreading
 
 
@@ -24,7 +26,7 @@ def dense_graph(vectors, k, gamma):
 
 
 def sparse_graph(vectors, k, gamma):
-    return affinity(nearest(vectors, k, owners=np.arange(len(vectors)), own_edges=0), gamma=gamma)
+    return affinity(nearest(vectors, k, recording_ids=np.arange(len(vectors)), own_edges=0), gamma=gamma)
 
 
 @given(st.integers(1, 40), st.integers(1, 45), st.sampled_from([1, 2, 3.0]))
@@ -38,7 +40,7 @@ def test_the_solver_equals_the_closed_form(nodes, k, alpha, classes):
     rng = np.random.default_rng(nodes)
     vectors = unit(rng.normal(size=(nodes, 6)))
     # The last class has no seed.
-    seeds = probe.one_hot(np.where(rng.random(nodes) < 0.3, rng.integers(classes, size=nodes), -1), classes + 1)
+    seeds = one_hot(np.where(rng.random(nodes) < 0.3, rng.integers(classes, size=nodes), -1), classes + 1)
     expected = np.linalg.solve(np.eye(nodes) - alpha * dense_graph(vectors, k, 3), seeds)
     found = diffuse(sparse_graph(vectors, k, 3), seeds, alpha=alpha, tolerance=1e-6, iterations=500)
     np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-4)
@@ -48,43 +50,49 @@ def test_the_solver_equals_the_closed_form(nodes, k, alpha, classes):
 def test_the_published_settings_give_the_published_scores():
     rng = np.random.default_rng(0)
     vectors, labels = unit(rng.normal(size=(120, 6))), np.array([0] * 9 + [1] * 3 + [2] + [-1] * 107)
-    seeds = probe.one_hot(labels, 3) / [9, 3, 1]
+    seeds = one_hot(labels, 3) / [9, 3, 1]
     mass = np.linalg.solve(np.eye(120) - 0.99 * dense_graph(vectors, 50, 3), seeds)
     settings = Spreading(k=50, own_edges=50, gamma=3, alpha=0.99, tolerance=1e-6, balance=False, probe_share=0)
-    found = Graph(vectors, np.arange(120), settings).spread(labels, 3)
+    found = Graph(vectors, np.arange(120), settings).fit(labels, 3).scores
     np.testing.assert_allclose(found, mass / mass.sum(axis=1, keepdims=True), atol=1e-4)
 
 
 def test_seeds_are_balanced_by_recording_and_by_class():
-    labels, owners = np.array([0, 0, 0, 0, 1, -1]), np.array([0, 0, 0, 1, 2, 3])
-    np.testing.assert_allclose(probe.label_weights(labels, owners, by_class=0), [1 / 3] * 3 + [1, 1, 0])
-    np.testing.assert_allclose(probe.label_weights(labels, owners, by_class=1), [0.25] * 3 + [0.75, 1.5, 0])
+    labels, recording_ids = np.array([0, 0, 0, 0, 1, -1]), np.array([0, 0, 0, 1, 2, 3])
+    np.testing.assert_allclose(head.label_weights(labels, recording_ids, by_class=0), [1 / 3] * 3 + [1, 1, 0])
+    np.testing.assert_allclose(head.label_weights(labels, recording_ids, by_class=1), [0.25] * 3 + [0.75, 1.5, 0])
 
 
-def test_the_probe_is_weighted_ridge_regression():
+def test_the_head_is_scikit_learns_discriminant_and_weights_stand_for_repeats():
     rng = np.random.default_rng(0)
-    vectors, labels, owners = unit(rng.normal(size=(60, 8))), rng.integers(-1, 3, 60), rng.integers(20, size=60)
-    known, weights = labels >= 0, probe.label_weights(labels, owners, by_class=1)
-    ridge = Ridge(probe._RIDGE).fit(vectors[known], np.eye(3)[labels[known]], weights[known])
-    np.testing.assert_allclose(probe.probe(vectors, labels, owners, 3), ridge.predict(vectors), atol=1e-4)
+    labels = np.arange(300) % 3
+    vectors = ((rng.normal(size=(300, 4)) + np.eye(4)[labels]) @ rng.normal(size=(4, 4))).astype(np.float32)
+    weights = rng.integers(1, 4, 300)
+    ours = head.fit_head(vectors, labels, weights, 4, shrinkage=1e-6)(vectors)
+    peer = LinearDiscriminantAnalysis(priors=[1 / 3] * 3).fit(vectors.repeat(weights, axis=0), labels.repeat(weights))
+    assert (ours.argmax(axis=1) == peer.predict(vectors)).all()
+    assert not ours[:, 3].any()
 
 
-def test_no_recording_is_scored_with_its_own_pseudo_labels():
+def test_the_classifier_scores_a_node_as_the_graph_did():
     rng = np.random.default_rng(0)
-    vectors, owners, labels = unit(rng.normal(size=(60, 30))), np.arange(60) // 3, np.full(60, -1)
-    labels[:6], pseudo = owners[:6], owners % 2
-    # A flip changes the sizes of the classes too, and so the scores a little.
-    flipped = np.where(owners == 4, 1 - pseudo, pseudo)
-    moved = probe.refit(vectors, labels, flipped, owners, 2) - probe.refit(vectors, labels, pseudo, owners, 2)
-    assert np.abs(moved[owners == 4]).max() < np.abs(moved[owners != 4]).max() / 5
+    truth = np.arange(400) % 4
+    vectors = unit(np.eye(16)[truth] + 0.4 * rng.normal(size=(400, 16)))
+    fit = Graph(vectors, np.arange(400), Spreading()).fit(np.where(np.arange(400) < 20, truth, -1), 4)
+    assert np.abs(fit.classifier(vectors) - fit.scores)[20:].mean() < 0.01
+
+
+def test_a_balanced_sample_keeps_rare_classes_whole():
+    labels = np.repeat([0, 1, 2, -1], [100, 3, 50, 9])
+    assert np.bincount(labels[balanced_sample(labels, 23, np.random.default_rng(0))]).tolist() == [10, 3, 10]
 
 
 def test_each_class_gives_its_most_certain_share():
     first = np.array([0.1, 0.9, 0.6, 0.8, 0.7, 0.45, 0.3])
     scores = np.vstack([np.stack([first, 1 - first], axis=1), [0, 0]])
     labels = np.array([0, *[-1] * 7])
-    assert probe.most_certain(scores, labels, 0.5).tolist() == [0, 0, -1, 0, -1, -1, 1, -1]
-    assert probe.most_certain(scores, labels, 1).tolist() == [0, 0, 0, 0, 0, 1, 1, -1]
+    assert head.most_certain(scores, labels, 0.5).tolist() == [0, 0, -1, 0, -1, -1, 1, -1]
+    assert head.most_certain(scores, labels, 1).tolist() == [0, 0, 0, 0, 0, 1, 1, -1]
 
 
 def test_full_whitening_leaves_equal_spreads():

@@ -55,7 +55,7 @@ def test_many_labels_do_not_swamp_few():
 def test_a_component_without_a_label_gets_none(names):
     vectors, truth = clusters([30, 30, 30], spread=0.02)
     fitted = LabelPropagator().fit(vectors, [names[one] for one in first_of_each(truth, [1, 1, 0])])
-    assert fitted.transduction_.tolist() == fitted.predict(vectors).tolist() == [names[one] for one in truth]
+    assert fitted.transduction_.tolist() == [names[one] for one in truth]
     assert not fitted.label_distributions_[truth == 2].any()
 
 

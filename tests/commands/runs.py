@@ -18,7 +18,7 @@ TINY = {
     "evaluate.map_points": 0,
 }
 OPTIONS = [part for key, value in TINY.items() for part in ("--set", f"{key}={value}")]
-TABLES = ("labels.csv", "scores.csv", "segments.csv", "skipped.csv")
+TABLES = ("labels.csv", "scores.csv", "segments.csv", "pieces.csv", "skipped.csv")
 
 
 def make_archive(folder, *, each=6, given=3, seconds=3):

@@ -37,7 +37,7 @@ from tests.features.sounds import write
         ("label ARCHIVE --out out --set preset=persain", "the nearest is 'persian'"),
         ("label ARCHIVE --out out --set preset=[a]", "unknown preset"),
         ("label ARCHIVE --out out --set task=raga", "unknown task 'raga'"),
-        ("label ARCHIVE --out out --set train_encoder.network=cnn_lstm", "cannot hear features of the kind mel"),
+        ("label ARCHIVE --out out --set train_encoder.network=cnn_lstm", "cannot take features of the kind mel"),
         ("predict OUT ARCHIVE --out out", "is not a saved model.*; try .*model$"),
         ("predict MODEL nowhere.wav --out out", "nowhere.wav: there is no such file or folder"),
         ("predict MODEL empty --out out", "no recordings were found"),

@@ -15,7 +15,7 @@ import pytest
 import naghma
 from naghma.errors import InputError, ModelError
 from naghma.features import decode
-from naghma.models.saved import FORMAT, Model
+from naghma.model.saved import FORMAT, load_model
 from naghma.steps.out_folder import claimed
 from naghma.steps.workspace import Workspace
 from tests.commands.runs import OPTIONS, TINY, contents, make_table, read
@@ -69,7 +69,7 @@ def test_a_kill_at_any_moment_leaves_whole_results(plain, out, tmp_path, monkeyp
     for (files, *_), left in moments:
         assert old.keys() & new.keys() <= files.keys()
         assert all(held in (old.get(name), new.get(name)) for name, held in files.items())
-        assert len(Model.load(left / "model").classes) in (3, 4)
+        assert len(load_model(left / "model").classes) in (3, 4)
         assert (Workspace.find(left).data / "audit").is_dir()
 
     left = moments[len(moments) // 2][1]

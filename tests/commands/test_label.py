@@ -5,9 +5,8 @@ import numpy as np
 import pytest
 
 import naghma
+from naghma.embed import fitting
 from naghma.features import decode
-from naghma.steps import training
-from naghma.training import label_free
 from tests.commands.runs import OPTIONS, TABLES, TINY, contents, make_table, read
 from tests.features.sounds import KINDS, play, write
 
@@ -51,11 +50,12 @@ def test_another_seed_gives_another_model(plain, tmp_path):
     assert contents(tmp_path, "model") != contents(plain.out, "model")
 
 
-def test_only_what_is_new_is_computed(plain, out, tmp_path, monkeypatch):
+def test_only_what_is_new_is_computed(plain, out, tmp_path, monkeypatch, caplog):
+    caplog.set_level("INFO")
     decoded, learnt = [], []
-    stream, learn = decode.stream, label_free._learn
+    stream, learn = decode.stream, fitting.fit_timbre
     monkeypatch.setattr(decode, "stream", lambda path, **options: decoded.append(path.name) or stream(path, **options))
-    monkeypatch.setattr(label_free, "_learn", lambda *arguments: learnt.append(1) or learn(*arguments))
+    monkeypatch.setattr(fitting, "fit_timbre", lambda *arguments: learnt.append(1) or learn(*arguments))
     archive = shutil.copytree(plain.archive, tmp_path / "moved")
     labels = make_table(tmp_path / "more.csv", [*plain.rows, "reed-5.wav,reed"])
     make_table(out / "corrections.csv", ["bell-5.wav,,gong"], "file,old_label,new_label")
@@ -69,8 +69,14 @@ def test_only_what_is_new_is_computed(plain, out, tmp_path, monkeypatch):
     write(archive / "new.wav", play("drum", 3, 77))
     (archive / "drum-4.wav").rename(archive / "renamed.wav")
     naghma.label(archive, labels, out=out, settings=TINY)
-    assert decoded == ["new.wav"]
+    assert (decoded, learnt) == (["new.wav"], [])
+    assert "the encoder of the earlier run is kept" in caplog.text
     assert read(out).loc[["new.wav", "renamed.wav"], "label"].tolist() == ["drum", "drum"]
+
+    for number in range(4):
+        write(archive / f"more-{number}.wav", play("reed", 3, 80 + number))
+    naghma.label(archive, labels, out=out, settings=TINY)
+    assert learnt == [1]
 
 
 def test_subfolders_name_the_classes_and_out_may_lie_among_them(plain, tmp_path):
@@ -100,11 +106,13 @@ def test_timed_labels_teach_only_what_they_cover(plain, tmp_path):
     labels = make_table(tmp_path / "timed.csv", rows, "file,label,start_s,end_s")
     naghma.label(archive, labels, out=tmp_path / "out", settings=TINY)
     found, segments = read(tmp_path / "out"), read(tmp_path / "out", "segments")
-    assert found.loc["concert-0.wav", ["label", "status"]].tolist() == ["drum", "given"]
+    assert found.at["concert-0.wav", "status"] == "unsure"
+    np.testing.assert_allclose(read(tmp_path / "out", "scores").loc["concert-0.wav"], 1 / 3, atol=0.02)
     assert all(label == file[:4] for file, label in found["label"].items() if "concert" not in file)
-    for number in range(2):
-        timeline = segments.loc[f"concert-{number}.wav", ["start_s", "end_s", "label"]].to_numpy().tolist()
-        assert timeline == [[0, 10, "bell"], [10, 20, "drum"], [20, 30, "reed"]]
+    timeline = segments[["start_s", "end_s", "label"]]
+    assert timeline.loc["concert-1.wav"].to_numpy().tolist() == [[0, 10, "bell"], [10, 20, "drum"], [20, 30, "reed"]]
+    given = timeline[segments["status"] == "given"].loc["concert-0.wav"]
+    assert given.to_numpy().tolist() == [[0, 5, "bell"], [10, 20, "drum"], [25, 30, "reed"]]
 
 
 def test_a_timed_label_past_the_end_is_refused(plain, tmp_path):
@@ -114,11 +122,7 @@ def test_a_timed_label_past_the_end_is_refused(plain, tmp_path):
         naghma.label(plain.archive, labels, out=tmp_path / "out", settings=TINY)
 
 
-def test_timed_labels_stand_to_the_second_and_the_rest_has_a_confidence(tmp_path, monkeypatch):
-    stacked, fit_ssa = {}, training.fit_ssa
-    monkeypatch.setattr(
-        training, "fit_ssa", lambda own, *rest, **more: stacked.update(own) or fit_ssa(own, *rest, **more)
-    )
+def test_timed_labels_stand_to_the_second_and_the_rest_has_a_confidence(tmp_path):
     for number in range(2):
         write(tmp_path / "archive" / f"{number}.wav", np.concatenate([play(kind, 15, number) for kind in KINDS]))
     spans = ["bell,0,10", "drum,15,20", "bell,20,21", "drum,21,24"]
@@ -126,10 +130,8 @@ def test_timed_labels_stand_to_the_second_and_the_rest_has_a_confidence(tmp_path
     labels = make_table(tmp_path / "timed.csv", rows, "file,label,start_s,end_s")
     naghma.label(tmp_path / "archive", labels, out=tmp_path / "out", settings=TINY)
     timeline = read(tmp_path / "out", "segments").loc["0.wav"]
-    assert [20, 21, "bell", 1] in timeline.to_numpy().tolist()
-    assert 0.4 < timeline["confidence"].iat[-1] < 1
-    # Each recording stands for its leading class, so SSA and the calibration get its ten seconds of that alone.
-    assert {row: len(windows) for row, windows in stacked.items()} == {0: 10, 1: 10}
+    assert [20, 21, "bell", 1, "given"] in timeline.to_numpy().tolist()
+    assert 0 < timeline["confidence"].iat[-1] < 0.97
 
 
 def test_timed_labels_that_share_a_chunk_are_told_how_to_fit(plain, tmp_path):

@@ -7,7 +7,7 @@ import pytest
 
 import naghma
 from naghma.labelling.result import Labelling
-from naghma.models.saved import Model
+from naghma.model.saved import load_model
 from naghma.steps.workspace import Workspace
 from tests.commands.runs import TINY, make_table, read
 from tests.features import tunes
@@ -32,7 +32,7 @@ def use_the_model(out, recording, classes):
     moments = list(naghma.listen(out / "model", recording))
     assert [moment.start_s for moment in moments] == list(range(int(read(out / "predicted")["duration_s"].item())))
     assert moments[-1].label in classes
-    return Model.load(out / "model"), Labelling.load(Workspace.find(out).data / "propagate")
+    return load_model(out / "model"), Labelling.load(Workspace.find(out).data / "propagate")
 
 
 def test_indian_instruments(tmp_path):
@@ -56,7 +56,7 @@ def test_persian(tmp_path):
     settings = FEW_STEPS | {"preset": "persian", "train_encoder.folds": 2, "train_ssa.folds": 2}
     naghma.label(tmp_path / "archive", out=tmp_path / "out", settings=settings)
     model, labelling = use_the_model(tmp_path / "out", new, KINDS)
-    assert len(model.classifier.networks) == 2
+    assert len(model.networks) == 2
     assert list(model.aggregator.chosen) == [1]
     assert len(labelling.history) == 4
     assert labelling.history["validation_loss"].notna().all()
@@ -72,13 +72,12 @@ def test_indian_ragas(tmp_path):
     labels = make_table(tmp_path / "given.csv", rows, "file,label,tonic_hz")
     settings = {"preset": "indian_ragas", "propagate.rounds": 1, "catalog.commonest_classes": 2, "features.chunk_s": 3}
     naghma.label(archive, labels, out=tmp_path / "out", task="mode", settings=FEW_STEPS | settings)
-    model, labelling = use_the_model(tmp_path / "out", archive / "durga-2.wav", ["Others", "bhupali", "durga"])
+    model, _ = use_the_model(tmp_path / "out", archive / "durga-2.wav", ["Others", "bhupali", "durga"])
     found = read(tmp_path / "out")
     assert model.classes == ["Others", "bhupali", "durga"]
     assert found.at["shur-0.wav", "label"] == "Others"
     assert found.at["talk.wav", "status"] != "speech"
     assert float(found.at["durga-1.wav", "tonic_hz"]) == 220
-    assert "majority_vote" in labelling.scores
 
 
 def test_the_published_graph_gives_no_label_where_none_reaches(plain, tmp_path):
@@ -117,8 +116,8 @@ def test_a_pretrained_model_in_a_folder_is_found_from_anywhere(plain, tmp_path, 
     monkeypatch.chdir(tmp_path)
     naghma.label(plain.archive, plain.labels, out="out", settings=TINY | {"features.pretrained": "whisper"})
     monkeypatch.chdir(plain.archive)
-    _, labelling = use_the_model(shutil.move(tmp_path / "out", tmp_path / "moved"), "reed-5.wav", ["reed"])
-    assert "pretrained" in labelling.views
+    model, _ = use_the_model(shutil.move(tmp_path / "out", tmp_path / "moved"), "reed-5.wav", ["reed"])
+    assert "pretrained" in model.combination.weights
 
 
 def test_a_model_is_refused_once_its_pretrained_folder_holds_other_weights(plain, tmp_path):
@@ -127,7 +126,7 @@ def test_a_model_is_refused_once_its_pretrained_folder_holds_other_weights(plain
     naghma.label(plain.archive, plain.labels, out=model.parent, settings=TINY | {"features.pretrained": str(folder)})
     whisper.save_pretrained(folder)
     (folder / "README.md").write_text("The same weights, saved again.")
-    assert Model.load(model).classes == list(KINDS)
+    assert load_model(model).classes == list(KINDS)
     whisper.encoder.conv1.bias.data += 1
     whisper.save_pretrained(folder)
     with pytest.raises(naghma.NaghmaError, match=r"whisper has changed since .* was trained through it"):

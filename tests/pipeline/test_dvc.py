@@ -126,8 +126,8 @@ def test_a_second_run_only_plans(checkout):
         ({"propagate.alpha": 0.5}, {"propagate", "train_ssa", "report"}),
         ({"studies.mine.evaluate.calibration_bins": 5}, {"evaluate", "report"}),
         ("naghma/reporting/templates/page.css", {"evaluate", "report"}),
-        ("naghma/training/losses.py", {"train_encoder", "propagate", "train_ssa"}),
-        ("naghma/training/__pycache__/losses.pyc", set()),
+        ("naghma/papers/losses.py", {"train_encoder", "propagate", "train_ssa"}),
+        ("naghma/papers/__pycache__/losses.pyc", set()),
         ("data/supplied/labels.csv", {"fetch", "catalog"}),
     ],
 )

@@ -88,6 +88,7 @@ def small_run(rows=ROWS, classes=CLASSES):
         "propagation": peaked(run["label"], classes),
     }
     truth = run[run["part"].isin(["held_out", "hidden"])]
+    segments = run.loc[music, ["file", "label", "confidence", "status"]].assign(start_s=0.0, end_s=10.0)
     return Run(
         catalog={
             "recordings": run[["file"]].assign(
@@ -109,14 +110,13 @@ def small_run(rows=ROWS, classes=CLASSES):
                 duration_s=10.0, tonic_hz=220.0, novel=0
             ),
             "chunks": chunks,
-            "segments": run.loc[music, ["file", "label", "confidence"]].assign(start_s=0.0, end_s=10.0),
+            "segments": segments,
+            "pieces": segments.assign(piece=1, tonic_hz=220.0),
             "history": pd.DataFrame(),
             "scores": scores,
             "chunk_scores": {method: values[chunks["recording"].to_numpy(int)] for method, values in scores.items()},
             "out_of_fold": peaked(run["label"].where(run["status"] == "given", ""), classes),
-            "views": {
-                "graph": scores["propagation"] * np.random.default_rng(0).uniform(0.8, 1, (len(run), len(classes)))
-            },
+            "vectors": scores["propagation"] * np.random.default_rng(0).uniform(0.8, 1, (len(run), len(classes))),
             "profiles": {},
             "estimate": {},
         },

@@ -55,7 +55,8 @@ def test_the_tables_have_the_promised_columns_and_rows(tmp_path):
         "intervals": "metric,value,low,high,recordings,groups,draws",
         "labels": "file,label,confidence,status,duration_s",
         "scores": "file,ney,tar,zarb",
-        "segments": "file,start_s,end_s,label,confidence",
+        "segments": "file,start_s,end_s,label,confidence,status",
+        "pieces": "file,piece,start_s,end_s,start,end,instrument,instrument_confidence,instrument_status",
         "clusters": "cluster,file,label,confidence",
         "skipped": "file,reason",
     }

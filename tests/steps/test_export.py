@@ -54,19 +54,8 @@ def finished_run(tmp_path, names=FILES, classes=CLASSES, segments=SEGMENTS):
     }
     segments = pd.DataFrame(segments, columns=["file", "start_s", "end_s", "label", "confidence"]).assign(status="sure")
     (workspace.data / "propagate").mkdir()
-    labelling = Labelling(
-        classes,
-        pd.DataFrame(recordings),
-        pd.DataFrame(),
-        segments,
-        pd.DataFrame(),
-        {},
-        {},
-        {},
-        {},
-        np.zeros((4, 2)),
-        {},
-    )
+    nothing, zeros = pd.DataFrame(), np.zeros((4, 2))
+    labelling = Labelling(classes, pd.DataFrame(recordings), nothing, segments, nothing, {}, {}, zeros, {}, zeros)
     labelling.save(workspace.data / "propagate")
     workspace.mark("instrument")
     return workspace.out

@@ -1,0 +1,97 @@
+"""Fitting the classifier: labels are diffused over a neighbour graph, and the head is self-trained beside them.
+
+Labels are (nodes,) class indices with -1 for none.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
+
+from naghma.classify.classifier import Classifier, joint_scores
+from naghma.classify.cross_validation import balanced_sample
+from naghma.classify.diffusion import affinity, diffuse
+from naghma.classify.head import Head, fit_head, label_weights, most_certain
+from naghma.classify.neighbours import nearest
+from naghma.classify.priors import class_prior, domain_shift, prior_offsets
+from naghma.classify.scores import one_hot, shares
+from naghma.settings.learning import Spreading
+
+# The head is fitted on at most this many labelled nodes, and this many unlabelled ones.
+_MOST_LABELLED, _MOST_UNLABELLED = 10_000, 4000
+# The last refit takes this share of each class's pseudo-labels, and a given label weighs as much as this many of them.
+_LAST_SHARE, _GIVEN_WEIGHT = 0.9, 3.0
+# Self-training can drift, so the head that was fitted to the given labels alone keeps this share of the log-odds.
+_FIRST_HEAD_SHARE = 0.3
+
+
+@dataclass(frozen=True)
+class Fit:
+    scores: np.ndarray
+    """(nodes, classes). A labelled node is scored too, with its own label among the examples."""
+    classifier: Classifier
+    probe: Head
+    """The head on the given labels alone: the baseline that propagation has to beat."""
+
+
+class Graph:
+    """The neighbour graph of (nodes, dimensions) unit-length `vectors`. It does not depend on any label."""
+
+    def __init__(self, vectors: np.ndarray, recording_ids: np.ndarray, settings: Spreading) -> None:
+        self.vectors, self.settings = vectors, settings
+        self.recording_ids = np.unique(recording_ids, return_inverse=True)[1]
+        self.affinity = affinity(
+            nearest(vectors, settings.k, recording_ids=self.recording_ids, own_edges=settings.own_edges),
+            gamma=settings.gamma,
+        )
+
+    def fit(self, labels: np.ndarray, classes: int) -> Fit:
+        """Score every node. At least one has a label."""
+        settings, rng = self.settings, np.random.default_rng(0)
+        labelled = balanced_sample(labels, _MOST_LABELLED, rng)
+        rows = np.concatenate([labelled, rng.permutation(np.flatnonzero(labels < 0))[:_MOST_UNLABELLED]])
+        vectors, given, ids = self.vectors[rows], labels[rows], self.recording_ids[rows]
+        first = fit_head(vectors, given, label_weights(given, ids, by_class=1), classes, shrinkage=settings.shrinkage)
+        diffused = self.diffused(labels, classes)
+
+        def mixed(later: Head) -> Head:
+            parts = 2 * settings.probe_share * _FIRST_HEAD_SHARE, 2 * settings.probe_share * (1 - _FIRST_HEAD_SHARE)
+            return Head(
+                parts[0] * first.weights + parts[1] * later.weights, parts[0] * first.bias + parts[1] * later.bias
+            )
+
+        head = mixed(first)
+        if settings.probe_share:
+            # People label the same number of each class, which says nothing of the classes' sizes.
+            asked = (given < 0) | (given >= 0).all()
+            prior = class_prior(first(vectors[asked]), domain_shift(vectors, given, ids, asked))
+            diffused = shares(np.multiply(diffused, prior, out=diffused))
+            scores = joint_scores(head.log_odds(vectors), diffused[rows], settings)
+            for done in range(1, settings.refits * bool((given < 0).any()) + 1):
+                pseudo = most_certain(scores, given, _LAST_SHARE * done / settings.refits)
+                weights = label_weights(pseudo, ids, by_class=0.5) * np.where(given >= 0, _GIVEN_WEIGHT, 1)
+                head = mixed(fit_head(vectors, pseudo, weights, classes, shrinkage=settings.shrinkage))
+                scores = joint_scores(head.log_odds(vectors), diffused[rows], settings)
+                offsets = prior_offsets(prior, scores[asked])
+                head, scores = Head(head.weights, head.bias + offsets), shares(scores * np.exp(offsets))
+        scores = joint_scores(head.log_odds(self.vectors), diffused, settings)
+        return Fit(scores, Classifier(head, self.vectors, diffused, settings), first)
+
+    def diffused(self, labels: np.ndarray, classes: int) -> np.ndarray:
+        """Scores from the diffusion alone."""
+        settings = self.settings
+        ids = self.recording_ids if settings.balance else np.arange(len(labels))
+        seeds = one_hot(labels, classes) * label_weights(labels, ids, by_class=1)[:, None]
+        mass = diffuse(
+            self.affinity, seeds, alpha=settings.alpha, tolerance=settings.tolerance, iterations=settings.iterations
+        )
+        return shares(shares(mass.T).T if settings.balance else mass)
+
+    def reached(self, labels: np.ndarray) -> np.ndarray:
+        """(nodes,) whether any path leads to a labelled node."""
+        # Asked this way, SciPy neither transposes the graph nor copies it into double precision.
+        graph = self.affinity
+        links = csr_array((np.broadcast_to(1.0, graph.nnz), graph.indices, graph.indptr), graph.shape)
+        components = connected_components(links, connection="strong")[1]
+        return np.isin(components, components[labels >= 0])

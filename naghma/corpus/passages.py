@@ -1,0 +1,149 @@
+"""An archive cut into pieces and chunks. It holds no label.
+
+Arrays "by second" run through all the recordings end to end, and `Corpus.offsets` says where each recording starts.
+A recording's last second may be short.
+"""
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from naghma.catalog.records import load_table, save_tables
+from naghma.features.activity import activity
+from naghma.features.pieces import find_pieces
+from naghma.features.stored import Features
+from naghma.store import write_json
+
+SILENCE, MUSIC, SPEECH = range(3)
+"""The values of `Corpus.kinds`."""
+
+_PIECES = {"recording": int, "start_s": int, "end_s": int, "tonic_hz": float}
+
+
+@dataclass(frozen=True)
+class Corpus:
+    recordings: pd.DataFrame
+    """One row a readable recording: `file`, `key`, `duration_s`, and `seconds`, which is that rounded up."""
+    kinds: np.ndarray
+    """By second, what it holds."""
+    pieces: pd.DataFrame
+    """In order, and together holding all the music: `recording` (a row of `recordings`), `start_s` and `end_s` (whole
+    seconds), and `tonic_hz` (the given one, or NaN)."""
+    chunk_s: int
+    keeps_speech: bool
+    """Whether speech is one of the classes, and so counts as music."""
+    load: Callable[[str], Features]
+    """Reads the features that belong to a content key."""
+
+    def features(self, recording: int) -> Features:
+        return self.load(self.recordings["key"].iat[recording])
+
+    def music(self, recording: int) -> np.ndarray:
+        """Which seconds of one recording hold music."""
+        return self.kinds[self.offsets[recording] : self.offsets[recording + 1]] == MUSIC
+
+    @cached_property
+    def offsets(self) -> np.ndarray:
+        """(recordings + 1,)"""
+        return np.append(0, self.recordings["seconds"].to_numpy().cumsum())
+
+    @cached_property
+    def recording_of_second(self) -> np.ndarray:
+        return np.arange(len(self.recordings)).repeat(np.diff(self.offsets))
+
+    @cached_property
+    def chunk_of_second(self) -> np.ndarray:
+        """By second, its row of `chunks`, or -1 where there is no music.
+
+        A chunk starts at each multiple of `chunk_s` in a recording, and with each piece.
+        """
+        music = np.flatnonzero(self.kinds == MUSIC)
+        steps = (music - self.offsets[self.recording_of_second[music]]) // self.chunk_s
+        starts = (np.diff(steps, prepend=-1) != 0) | (np.diff(self._piece_of(music), prepend=-1) != 0)
+        chunks = np.full(len(self.kinds), -1)
+        chunks[music] = starts.cumsum() - 1
+        return chunks
+
+    @cached_property
+    def chunks(self) -> pd.DataFrame:
+        """In order: `recording`, `piece` (a row of `pieces`), `start_s`, `end_s`, and `music_s` (seconds of music)."""
+        music = np.flatnonzero(self.kinds == MUSIC)
+        _, firsts, counts = np.unique(self.chunk_of_second[music], return_index=True, return_counts=True)
+        firsts, lasts = music[firsts], music[firsts + counts - 1]
+        recordings = self.recording_of_second[firsts]
+        times = {"start_s": firsts - self.offsets[recordings], "end_s": lasts + 1 - self.offsets[recordings]}
+        return pd.DataFrame({"recording": recordings, "piece": self._piece_of(firsts), **times, "music_s": counts})
+
+    @cached_property
+    def content_ids(self) -> np.ndarray:
+        """(recordings,) a number for each, which identical copies share."""
+        return pd.factorize(self.recordings["key"])[0]
+
+    def take(self, rows: np.ndarray) -> "Corpus":
+        """The corpus of some recordings, whose `rows` rise."""
+        pieces = self.pieces[self.pieces["recording"].isin(rows)].reset_index(drop=True)
+        kinds = [self.kinds[self.offsets[row] : self.offsets[row + 1]] for row in rows]
+        return replace(
+            self,
+            recordings=self.recordings.iloc[rows].reset_index(drop=True),
+            kinds=np.concatenate([self.kinds[:0], *kinds]),
+            pieces=pieces.assign(recording=np.searchsorted(rows, pieces["recording"])),
+        )
+
+    def batches(self, seconds: int) -> Iterator["Corpus"]:
+        """The recordings that have music, in parts of about so many `seconds`."""
+        rows = np.unique(self.pieces["recording"])
+        return map(self.take, np.split(rows, np.flatnonzero(np.diff(self.offsets[rows] // seconds)) + 1)[: len(rows)])
+
+    def save(self, folder: Path) -> None:
+        """Write into `folder`, which exists."""
+        save_tables(folder, {"recordings": self.recordings, "pieces": self.pieces})
+        np.save(folder / "kinds.npy", self.kinds)
+        write_json(folder / "corpus.json", {"chunk_s": self.chunk_s, "keeps_speech": self.keeps_speech})
+
+    @classmethod
+    def read(cls, folder: Path, load: Callable[[str], Features]) -> "Corpus":
+        recordings, pieces = load_table(folder, "recordings"), load_table(folder, "pieces")
+        about = json.loads((folder / "corpus.json").read_bytes())
+        return cls(recordings, np.load(folder / "kinds.npy"), pieces, load=load, **about)
+
+    @classmethod
+    def of_passage(cls, features: Features, music: np.ndarray, *, chunk_s: int) -> "Corpus":
+        """A corpus of one piece, which is made of the seconds of `features` that `music` marks. At least one is."""
+        recordings = pd.DataFrame({"file": [""], "key": "", "duration_s": features.duration_s, "seconds": len(music)})
+        pieces = pd.DataFrame({"recording": [0], "start_s": 0, "end_s": len(music), "tonic_hz": np.nan})
+        return cls(recordings, np.where(music, MUSIC, SILENCE), pieces, chunk_s, False, lambda _: features)
+
+    def _piece_of(self, seconds: np.ndarray) -> np.ndarray:
+        starts = self.offsets[self.pieces["recording"].to_numpy()] + self.pieces["start_s"].to_numpy()
+        return np.searchsorted(starts, seconds, "right") - 1
+
+
+def build_corpus(
+    recordings: pd.DataFrame, tonics: pd.DataFrame, load: Callable[[str], Features], *, chunk_s: int, keeps_speech: bool
+) -> Corpus:
+    """Cut `recordings` (`file`, `key`). `tonics` holds the given ones: `file`, `start_s`, `end_s` and `tonic_hz`."""
+    given = tonics[["start_s", "end_s", "tonic_hz"]].to_numpy()
+    rows_of, durations, kinds, pieces = tonics.groupby("file").indices, [], [], []
+    for row, (file, key) in enumerate(zip(recordings["file"].tolist(), recordings["key"].tolist(), strict=True)):
+        features = load(key)
+        sounding, speech = activity(features)
+        speech &= not keeps_speech
+        durations.append(features.duration_s)
+        kinds.append(np.where(speech, SPEECH, np.where(sounding, MUSIC, SILENCE)).astype(np.int8))
+        found = find_pieces(features, kinds[-1] == MUSIC, speech, given[rows_of.get(file, [])])
+        pieces += [(row, *piece) for piece in found]
+    table = recordings[["file", "key"]].assign(duration_s=durations, seconds=[len(own) for own in kinds])
+    return Corpus(
+        table.reset_index(drop=True),
+        np.concatenate(kinds),
+        pd.DataFrame(pieces, columns=list(_PIECES)).astype(_PIECES),
+        chunk_s,
+        keeps_speech,
+        load,
+    )

@@ -1,0 +1,1 @@
+"""Embeddings of timbre and of melody. Nothing here sees a label."""

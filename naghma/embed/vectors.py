@@ -1,0 +1,44 @@
+"""A corpus's embeddings, combined into the vectors that the classifier sees."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from naghma.classify.combination import Combination, fit_combination
+from naghma.classify.smoothing import smoothed_vectors
+from naghma.corpus.labels import Labels
+from naghma.corpus.passages import Corpus
+from naghma.embed.embeddings import Embeddings
+from naghma.errors import SettingsError
+from naghma.settings.learning import Propagate
+
+
+@dataclass(frozen=True)
+class Vectors:
+    chunks: np.ndarray
+    """(chunks, dimensions)"""
+    pieces: np.ndarray | None
+    """(pieces, dimensions), if the pieces have embeddings of their own."""
+
+
+def choose_combination(corpus: Corpus, embeddings: Embeddings, labels: Labels, settings: Propagate) -> Combination:
+    """How the embeddings that `settings.views` names are weighed and whitened."""
+    chosen, recordings = embeddings.chunks, corpus.chunks["recording"].to_numpy()
+    if not embeddings.pieces:
+        named = {name: own for name, own in chosen.items() if name in settings.views}
+        if not named and "learned" not in settings.views:
+            raise SettingsError(f"propagate.views: these settings make none of {', '.join(settings.views)}")
+        # Confidence needs embeddings that saw no label, even where the graph is built on `learned` alone.
+        chosen = named or chosen
+    whiten = settings.whiten and not embeddings.pieces
+    return fit_combination(
+        chosen, corpus.content_ids[recordings], labels.chunks, labels.groups[recordings], whiten=whiten
+    )
+
+
+def combined(corpus: Corpus, embeddings: Embeddings, combination: Combination, settings: Propagate) -> Vectors:
+    chunks = combination(embeddings.chunks)
+    if embeddings.pieces:
+        return Vectors(chunks, combination(embeddings.pieces))
+    pieces, seconds = corpus.chunks["piece"].to_numpy(), corpus.chunks["music_s"].to_numpy()
+    return Vectors(smoothed_vectors(chunks, pieces, seconds, share=settings.context), None)

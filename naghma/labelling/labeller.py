@@ -1,0 +1,158 @@
+"""Labelling an embedded archive. It all happens in memory, so it can be repeated after each new label."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from naghma.catalog.records import Catalog
+from naghma.classify.calibration import Calibration, Passages, fit_calibration
+from naghma.classify.classifier import Classifier
+from naghma.classify.combination import Combination
+from naghma.classify.cross_validation import held_out_folds, out_of_fold
+from naghma.classify.propagation import Fit, Graph
+from naghma.classify.scores import best_classes, one_hot, pooled, shares, unit
+from naghma.corpus.labels import Labels, given_labels
+from naghma.corpus.passages import Corpus
+from naghma.embed.embeddings import Embedder, Embeddings
+from naghma.embed.vectors import Vectors, choose_combination, combined
+from naghma.features.stored import Features
+from naghma.labelling.conclusion import conclude
+from naghma.labelling.nodes import Nodes, chunk_nodes, piece_nodes, with_chunk_head
+from naghma.labelling.result import RESULT, Labelling
+from naghma.labelling.scoring import ChunkScores, chunks_within_pieces, smoothed_chunks
+from naghma.labelling.timeline import Timeline
+from naghma.settings.sections import Settings
+
+
+@dataclass(frozen=True)
+class Learnt:
+    labelling: Labelling
+    classifier: Classifier
+    calibration: Calibration
+
+
+@dataclass(frozen=True)
+class Labeller:
+    """An archive with its embeddings. Its vectors and graph are made when they are first needed, and then kept."""
+
+    corpus: Corpus
+    embedder: Embedder
+    embeddings: Embeddings
+    combination: Combination
+    settings: Settings
+
+    @cached_property
+    def vectors(self) -> Vectors:
+        return combined(self.corpus, self.embeddings, self.combination, self.settings.propagate)
+
+    def embed(self, features: Features, music: np.ndarray) -> tuple[Corpus, Vectors]:
+        """The seconds of another recording that `music` marks, as one piece: its chunks, and their vectors."""
+        corpus = Corpus.of_passage(features, music, chunk_s=self.corpus.chunk_s)
+        return corpus, combined(corpus, self.embedder(corpus), self.combination, self.settings.propagate)
+
+    def given(self, catalog: Catalog) -> Labels:
+        return given_labels(self.corpus, catalog, speech_class=self.settings.features.speech_class)
+
+    def reweighted(self, labels: Labels) -> "Labeller":
+        """The same archive, with its embeddings weighed by `labels`, as a new run would weigh them."""
+        return replace(
+            self, combination=choose_combination(self.corpus, self.embeddings, labels, self.settings.propagate)
+        )
+
+    def label(self, catalog: Catalog) -> Labelling:
+        """Label the archive from `catalog`. With fewer than two classes to learn from, nothing is predicted."""
+        labels = self.given(catalog)
+        if len(self.learnable(labels)) >= 2:
+            return self.learn(labels).labelling
+        nothing = np.zeros((len(self.corpus.chunks), len(labels.classes)), np.float32)
+        pieces = self.vectors.pieces
+        vectors = self.vectors.chunks if pieces is None else pieces[self.corpus.chunks["piece"]]
+        timeline = Timeline(self.corpus, labels, ChunkScores(nothing, nothing, vectors))
+        return conclude(timeline, None, self.embeddings, self.settings)
+
+    def learnable(self, labels: Labels) -> set[int]:
+        """The classes that have an example with something to embed."""
+        return set(np.unique(labels.chunks[self.vectors.chunks.any(axis=1)]).tolist()) - {-1}
+
+    def learn(self, labels: Labels, *, instead: ChunkScores | None = None, baselines: bool = False) -> Learnt:
+        """Fit the classifier, cross-validate it and calibrate it.
+
+        The labels are taken from the scores `instead`, if there are any. `baselines` adds simpler methods' scores.
+        """
+        nodes, classes = self.nodes(labels), len(labels.classes)
+        fit = self.fit(nodes, classes)
+        scores = self.chunk_scores(nodes, fit)
+        timeline = Timeline(self.corpus, labels, replace(instead, vectors=scores.vectors) if instead else scores)
+        examples, recordings, example_labels = self._examples(nodes, labels, scores.vectors)
+        segments = timeline.segments
+        unlabelled = segments.passages[~segments.given & segments.scores.any(axis=1)]
+        calibration, estimate = fit_calibration(
+            examples, example_labels, labels.groups[recordings], unlabelled, fit.probe
+        )
+        labelling = replace(conclude(timeline, calibration, self.embeddings, self.settings), estimate=estimate)
+        leading = example_labels == labels.recordings[recordings]
+        labelling.out_of_fold[recordings[leading]] = examples.scores[leading]
+        if baselines:
+            probe = nodes.by_chunk(fit.probe(nodes.graph.vectors))
+            votes = one_hot(best_classes(labelling.chunk_scores[RESULT]), classes)
+            labelling = self.with_methods(labelling, {"probe": probe})
+            labelling.scores["majority_vote"] = self._by_recording(votes)
+        return Learnt(labelling, fit.classifier, calibration)
+
+    def with_methods(self, labelling: Labelling, methods: dict[str, np.ndarray]) -> Labelling:
+        """`labelling` with the (chunks, classes) scores of other methods beside its own, smoothed and pooled alike."""
+        smoothed = {
+            name: smoothed_chunks(self.corpus, own, self.vectors.chunks, self.settings).smoothed
+            for name, own in methods.items()
+        }
+        scores = {name: self._by_recording(own) for name, own in smoothed.items()}
+        return replace(labelling, scores=labelling.scores | scores, chunk_scores=labelling.chunk_scores | smoothed)
+
+    def nodes(self, labels: Labels) -> Nodes:
+        if self.vectors.pieces is None:
+            return chunk_nodes(self.corpus, self._chunk_graph, labels)
+        return piece_nodes(self.corpus, self.vectors, labels, self.settings.propagate)
+
+    def fit(self, nodes: Nodes, classes: int, held_out: np.ndarray | None = None) -> Fit:
+        """The classifier without the labels of the recordings that the mask `held_out` marks."""
+        labels = nodes.labels_without(held_out)
+        fit = nodes.graph.fit(labels, classes)
+        return fit if self.vectors.pieces is None else with_chunk_head(fit, nodes, self.corpus, self.vectors, labels)
+
+    def chunk_scores(self, nodes: Nodes, fit: Fit) -> ChunkScores:
+        if self.vectors.pieces is None:
+            return smoothed_chunks(self.corpus, fit.scores, self.vectors.chunks, self.settings)
+        return chunks_within_pieces(
+            self.corpus, nodes.by_chunk(fit.scores), fit.classifier, self.vectors, self.settings
+        )
+
+    def folds(self, nodes: Nodes, labels: Labels) -> list[np.ndarray]:
+        """For each fold of the cross-validation, the mask of the recordings that it holds out."""
+        leading = np.full(len(labels.groups), -1)
+        leading[nodes.recordings[nodes.labels >= 0]] = nodes.labels[nodes.labels >= 0]
+        return held_out_folds(leading, labels.groups, np.random.default_rng(self.settings.seed))
+
+    @cached_property
+    def _chunk_graph(self) -> Graph:
+        return Graph(
+            self.vectors.chunks, self.corpus.content_ids[self.corpus.chunks["recording"]], self.settings.propagate
+        )
+
+    def _by_recording(self, scores: np.ndarray) -> np.ndarray:
+        recordings, seconds = self.corpus.chunks[["recording", "music_s"]].to_numpy().T
+        return shares(pooled(scores, recordings, len(self.corpus.recordings), seconds))
+
+    def _examples(self, nodes: Nodes, labels: Labels, vectors: np.ndarray) -> tuple[Passages, np.ndarray, np.ndarray]:
+        """All that lies under one label in one recording, with its out-of-fold scores; its recording; and the label."""
+        classes = len(labels.classes)
+        scores = out_of_fold(
+            lambda held_out: nodes.graph.fit(np.where(held_out, -1, nodes.labels), classes).scores,
+            [fold[nodes.recordings] for fold in self.folds(nodes, labels)],
+            (len(nodes.labels), classes),
+        )
+        known = (labels.chunks >= 0) & (nodes.of_chunk >= 0)
+        recordings, seconds = self.corpus.chunks.loc[known, ["recording", "music_s"]].to_numpy().T
+        pairs, ids = np.unique(recordings * classes + labels.chunks[known], return_inverse=True)
+        means = (pooled(own, ids, len(pairs), seconds) for own in (scores[nodes.of_chunk[known]], vectors[known]))
+        return Passages(next(means), unit(next(means))), *np.divmod(pairs, classes)

@@ -1,0 +1,1 @@
+"""The saved model, and the migrations from its earlier formats."""

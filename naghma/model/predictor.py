@@ -1,0 +1,96 @@
+"""A model, and what it predicts for recordings that were not in its archive."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from naghma.catalog.records import Catalog
+from naghma.classify.calibration import Calibration
+from naghma.classify.classifier import Classifier
+from naghma.classify.combination import Combination
+from naghma.classify.scores import shares
+from naghma.corpus.labels import Labels, given_labels
+from naghma.corpus.passages import Corpus
+from naghma.embed.embeddings import Embedder
+from naghma.embed.networks import Network
+from naghma.embed.vectors import Vectors
+from naghma.labelling.conclusion import conclude
+from naghma.labelling.labeller import Labeller
+from naghma.labelling.result import Labelling
+from naghma.labelling.scoring import ChunkScores, predict_chunks, smoothed_chunks
+from naghma.labelling.timeline import Timeline
+from naghma.papers.ssa import Aggregator
+from naghma.papers.supervised import network_outputs
+from naghma.settings.sections import Settings
+
+
+@dataclass(frozen=True)
+class Model:
+    """The embedder and the classifier that labelled an archive."""
+
+    classes: list[str]
+    settings: Settings
+    embedder: Embedder
+    combination: Combination
+    classifier: Classifier
+    calibration: Calibration
+    keeps_speech: bool
+    """Whether speech is one of the classes, and so is not set aside."""
+    pretrained_key: str
+    """The identity of the pretrained encoders that it was trained through, if any was on disk; otherwise empty."""
+    networks: list[Network] = field(default_factory=list)
+    """Supervised networks, where `train_ssa.view_share` gives them a say."""
+    aggregator: Aggregator = field(default_factory=lambda: Aggregator({}))
+    """Their SSA."""
+
+    @property
+    def chunk_s(self) -> int:
+        """The length of what is scored at once."""
+        return self.settings.window_s if self.networks else self.settings.features.chunk_s
+
+    def window_scores(self, corpus: Corpus, vectors: Vectors) -> tuple[np.ndarray, np.ndarray]:
+        """What SSA takes: (chunks, models, classes) scores of each chunk by itself, and the (chunks,) weights."""
+        own = (self.classifier.chunk_head or self.classifier)(vectors.chunks)[:, None]
+        if not self.networks:
+            return own, np.ones(len(own))
+        outputs, share = network_outputs(self.networks, corpus, self.settings), self.settings.train_ssa.view_share
+        # The papers count every window the same.
+        weights = outputs["loudness"] if share else np.ones(len(own))
+        return shares(outputs["scores"] ** (1 - share) * own**share), weights
+
+    def scores(self, corpus: Corpus, vectors: Vectors) -> ChunkScores:
+        if not self.networks:
+            return predict_chunks(corpus, self.classifier, vectors, self.settings)
+        windows, weights = self.window_scores(corpus, vectors)
+        recordings = np.zeros((len(corpus.recordings), len(self.classes)), np.float32)
+        for recording, rows in corpus.chunks.groupby("recording").indices.items():
+            recordings[recording] = self.aggregator(windows[rows], weights[rows])
+        return replace(
+            smoothed_chunks(corpus, windows.mean(axis=1), vectors.chunks, self.settings), recordings=recordings
+        )
+
+
+@dataclass(frozen=True)
+class Predictor(Labeller):
+    """New recordings under a saved model. Labels given to them stand, but the model does not learn from them."""
+
+    model: Model
+
+    def given(self, catalog: Catalog) -> Labels:
+        return given_labels(self.corpus, catalog, known=tuple(self.model.classes))
+
+    def label(self, catalog: Catalog) -> Labelling:
+        labels, scores = self.given(catalog), self._scores
+        # A class that the model does not know has no score.
+        added = (0, 0), (0, len(labels.classes) - len(self.model.classes))
+        recordings = None if scores.recordings is None else np.pad(scores.recordings, added)
+        scores = ChunkScores(np.pad(scores.raw, added), np.pad(scores.smoothed, added), scores.vectors, recordings)
+        return conclude(Timeline(self.corpus, labels, scores), self.model.calibration, self.embeddings, self.settings)
+
+    @cached_property
+    def _scores(self) -> ChunkScores:
+        if not len(self.corpus.chunks):
+            nothing = np.zeros((0, len(self.model.classes)), np.float32)
+            return ChunkScores(nothing, nothing, self.model.calibration.references[:0])
+        return self.model.scores(self.corpus, self.vectors)

@@ -1,1 +1,0 @@
-"""Networks, classifiers and the saved model."""

@@ -1,0 +1,29 @@
+"""The propagation paper's graph, which is built on the embedding of the network that it trains."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from naghma.classify.propagation import Graph
+from naghma.classify.scores import unit
+from naghma.corpus.labels import Labels
+from naghma.corpus.passages import Corpus
+from naghma.embed.embeddings import Embeddings
+from naghma.embed.networks import Network
+from naghma.embed.timbre import fit_whitening
+from naghma.embed.vectors import choose_combination, combined
+from naghma.papers.supervised import network_outputs
+from naghma.settings.sections import Settings
+
+
+def learned_graph(
+    networks: list[Network], corpus: Corpus, embeddings: Embeddings, labels: Labels, settings: Settings
+) -> Graph:
+    """The graph of the chunks, with the networks' embedding among those that `propagate.views` names."""
+    own, learned = settings.propagate, network_outputs(networks, corpus, settings)["embedding"]
+    learned = fit_whitening("learned", learned)(learned) if own.whiten else unit(learned)
+    embeddings = replace(embeddings, chunks=embeddings.chunks | {"learned": learned})
+    # The networks have seen the labels, which therefore cannot judge their weight.
+    unlabelled = replace(labels, chunks=np.full(len(learned), -1))
+    vectors = combined(corpus, embeddings, choose_combination(corpus, embeddings, unlabelled, own), own)
+    return Graph(vectors.chunks, corpus.content_ids[corpus.chunks["recording"]], own)

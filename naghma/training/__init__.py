@@ -1,1 +1,0 @@
-"""Losses, augmentation, contrastive training, propagation rounds, and fitting SSA."""
