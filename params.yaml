@@ -153,7 +153,7 @@ propagate:
   refits: 6
   # What is added to the diagonal of the probe's scatter within classes. More keeps it nearer the classes' means.
   shrinkage: 0.3
-  # The embeddings that the timbre graph is built from. `learned` is the supervised network's; the rest see no labels.
+  # The embeddings of the timbre graph. `learned` is the supervised network's; the rest see no labels.
   views: [self_supervised, primer, spectral, pretrained]
   # How much like-sounding chunks on either side count in a chunk's place in the timbre graph.
   context: 1.0

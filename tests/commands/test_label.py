@@ -29,7 +29,7 @@ def test_the_tables_agree(plain):
     np.testing.assert_allclose(scores.sum(axis=1), 1, atol=1e-3)
     assert scores.idxmax(axis=1).to_dict() == segments["label"].to_dict() == labels["label"].to_dict()
     assert set(zip(segments["start_s"], segments["end_s"], strict=True)) == {(0, 3)}
-    assert {path.name for path in plain.out.glob("[!.]*")} == {*TABLES, "report.html", "model"}
+    assert {path.name for path in plain.out.glob("[!.]*")} == {*TABLES, "clusters.csv", "report.html", "model"}
     assert sorted(path.suffix for path in plain.model.iterdir()) == [".json", ".safetensors"]
     assert json.loads((plain.model / "model.json").read_bytes())["classes"] == list(KINDS)
 
@@ -118,7 +118,7 @@ def test_timed_labels_teach_only_what_they_cover(plain, tmp_path):
 def test_a_timed_label_past_the_end_is_refused(plain, tmp_path):
     rows = ["bell-0.wav,bell,0,2", "drum-0.wav,drum,90,95"]
     labels = make_table(tmp_path / "timed.csv", rows, "file,label,start_s,end_s")
-    with pytest.raises(naghma.NaghmaError, match=r"drum-0.wav lasts 3.0 s, but its label 'drum' starts at 90 s"):
+    with pytest.raises(naghma.NaghmaError, match=r"from 1:30 to 1:35, but 'drum-0.wav' lasts 0:03"):
         naghma.label(plain.archive, labels, out=tmp_path / "out", settings=TINY)
 
 
