@@ -39,6 +39,8 @@ class Corpus:
     """Whether speech is one of the classes, and so counts as music."""
     load: Callable[[str], Features]
     """Reads the features that belong to a content key."""
+    cuts: tuple[int, ...] = ()
+    """Further seconds at which a chunk starts."""
 
     def features(self, recording: int) -> Features:
         return self.load(self.recordings["key"].iat[recording])
@@ -60,13 +62,13 @@ class Corpus:
     def chunk_of_second(self) -> np.ndarray:
         """By second, its row of `chunks`, or -1 where there is no music.
 
-        A chunk starts at each multiple of `chunk_s` in a recording, and with each piece.
+        A chunk starts at each multiple of `chunk_s` in a recording, with each piece, and at each of `cuts`.
         """
         music = np.flatnonzero(self.kinds == MUSIC)
         steps = (music - self.offsets[self.recording_of_second[music]]) // self.chunk_s
         starts = (np.diff(steps, prepend=-1) != 0) | (np.diff(self._piece_of(music), prepend=-1) != 0)
         chunks = np.full(len(self.kinds), -1)
-        chunks[music] = starts.cumsum() - 1
+        chunks[music] = (starts | np.isin(music, self.cuts)).cumsum() - 1
         return chunks
 
     @cached_property
@@ -85,7 +87,7 @@ class Corpus:
         return pd.factorize(self.recordings["key"])[0]
 
     def take(self, rows: np.ndarray) -> "Corpus":
-        """The corpus of some recordings, whose `rows` rise."""
+        """The corpus of some recordings, whose `rows` rise. It has no `cuts`."""
         pieces = self.pieces[self.pieces["recording"].isin(rows)].reset_index(drop=True)
         kinds = [self.kinds[self.offsets[row] : self.offsets[row + 1]] for row in rows]
         return replace(
@@ -93,6 +95,7 @@ class Corpus:
             recordings=self.recordings.iloc[rows].reset_index(drop=True),
             kinds=np.concatenate([self.kinds[:0], *kinds]),
             pieces=pieces.assign(recording=np.searchsorted(rows, pieces["recording"])),
+            cuts=(),
         )
 
     def batches(self, seconds: int) -> Iterator["Corpus"]:
@@ -104,7 +107,8 @@ class Corpus:
         """Write into `folder`, which exists."""
         save_tables(folder, {"recordings": self.recordings, "pieces": self.pieces})
         np.save(folder / "kinds.npy", self.kinds)
-        write_json(folder / "corpus.json", {"chunk_s": self.chunk_s, "keeps_speech": self.keeps_speech})
+        about = {"chunk_s": self.chunk_s, "keeps_speech": self.keeps_speech, "cuts": self.cuts}
+        write_json(folder / "corpus.json", about)
 
     @classmethod
     def read(cls, folder: Path, load: Callable[[str], Features]) -> "Corpus":

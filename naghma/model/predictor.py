@@ -9,9 +9,9 @@ from naghma.catalog.records import Catalog
 from naghma.classify.calibration import Calibration
 from naghma.classify.classifier import Classifier
 from naghma.classify.combination import Combination
-from naghma.classify.scores import shares
+from naghma.classify.scores import best_classes, shares
 from naghma.corpus.labels import Labels, given_labels
-from naghma.corpus.passages import Corpus
+from naghma.corpus.passages import SILENCE, Corpus
 from naghma.embed.embeddings import Embedder
 from naghma.embed.networks import Network
 from naghma.embed.vectors import Vectors
@@ -87,6 +87,22 @@ class Predictor(Labeller):
         recordings = None if scores.recordings is None else np.pad(scores.recordings, added)
         scores = ChunkScores(np.pad(scores.raw, added), np.pad(scores.smoothed, added), scores.vectors, recordings)
         return conclude(Timeline(self.corpus, labels, scores), self.model.calibration, self.embeddings, self.settings)
+
+    def refined(self) -> "Predictor":
+        """The same with chunks of one second on either side of each change of timbre, which places it to the second."""
+        corpus, best = self.corpus, best_classes(self._scores.smoothed)
+        changes = (np.diff(best) != 0) & (np.diff(corpus.chunks["piece"]) == 0)
+        if not changes.any() or self.embeddings.pieces or corpus.chunk_s == self.settings.window_s:
+            return self
+        split = np.append(changes, False) | np.append(False, changes)
+        seconds = np.append(split, False)[corpus.chunk_of_second]
+        finer = replace(corpus, cuts=tuple(np.flatnonzero(seconds).tolist()))
+        added = self.embedder(replace(finer, kinds=np.where(seconds, corpus.kinds, SILENCE)))
+        # For each chunk of the finer corpus, its row among the old embeddings followed by the added ones.
+        rows = np.repeat(np.arange(len(split)), np.where(split, corpus.chunks["music_s"], 1))
+        rows[split[rows]] = len(split) + np.arange(seconds.sum())
+        embeddings = self.embeddings.followed_by(added).take(rows, np.arange(len(corpus.pieces)))
+        return replace(self, corpus=finer, embeddings=embeddings)
 
     @cached_property
     def _scores(self) -> ChunkScores:

@@ -57,12 +57,12 @@ def _predict(workspace: Workspace, model: Model) -> dict[str, pd.DataFrame]:
     known, settings = Catalog.load(workspace.data / "catalog"), model.settings
     corpus = cut_corpus(workspace, known, settings, chunk_s=model.chunk_s, keeps_speech=model.keeps_speech)
     embeddings = model.embedder(corpus) if len(corpus.chunks) else Embeddings({})
+    predictor = Predictor(corpus, model.embedder, embeddings, model.combination, settings, model).refined()
     with atomic_folder(workspace.data / "embeddings") as folder:
-        corpus.save(folder)
-        save_embeddings(model.embedder, embeddings, folder)
+        predictor.corpus.save(folder)
+        save_embeddings(model.embedder, predictor.embeddings, folder)
     with atomic_folder(workspace.data / "model") as folder:
         save_model(model, folder)
-    predictor = Predictor(corpus, model.embedder, embeddings, model.combination, settings, model)
     labelling = predictor.label(known)
     save_labelling(workspace, predictor, labelling)
     return {

@@ -130,7 +130,8 @@ def test_silence_gets_no_label(untidy):
 
 
 def test_no_nan_leaves(untidy):
-    for table in (untidy.labels[["confidence", "duration_s"]], untidy.scores, untidy.segments.drop(columns="label")):
+    segments = untidy.segments.drop(columns=["label", "status"])
+    for table in (untidy.labels[["confidence", "duration_s"]], untidy.scores, segments):
         assert np.isfinite(table.to_numpy(float)).all()
     assert untidy.labels.at["spike.wav", "label"]
 

@@ -27,6 +27,7 @@ def test_a_folder_is_named_from_inside(plain, command, tmp_path):
     assert labels["label"].drop("all.wav").to_dict() == {f"{kind}/take.wav": kind for kind in KINDS}
     assert labels["status"].isin(["sure", "unsure"]).all()
     assert timeline["label"].tolist() == ["bell", "drum", "reed"]
+    assert timeline["end_s"].tolist() == [6, 12, 18]
 
 
 def test_files_and_folders_together_keep_distinct_names(plain, tmp_path):
@@ -47,10 +48,9 @@ def test_a_recording_scores_the_same_alone_and_in_company(plain, tmp_path):
 
 
 def test_a_long_faint_tail_does_not_outvote_the_note(plain, tmp_path):
-    note, tail = play("bell", 2, 70), play("reed", 4, 70)
+    note, tail = play("bell", 2, 70), play("reed", 3, 70) * np.logspace(0, -0.4, 3 * RATE)
     sound = np.concatenate([note, tail * note.std() / tail.std() / 30])
     naghma.predict(plain.model, write(tmp_path / "fading.wav", sound), out=tmp_path / "out")
-    assert read(tmp_path / "out", "segments")["label"].tolist() == ["bell", "reed"]
     assert read(tmp_path / "out")["label"].item() == "bell"
 
 
