@@ -2,6 +2,7 @@ from .classify.estimator import LabelPropagator as LabelPropagator
 from .errors import NaghmaError as NaghmaError
 from .features.tracker import track_pitch as track_pitch
 from .steps.commands import audit as audit
+from .steps.commands import index as index
 from .steps.commands import label as label
 from .steps.export import export as export
 from .steps.history import compare as compare

@@ -31,11 +31,13 @@ class Task(StrEnum):
 
 Archive = Annotated[Path, typer.Argument(help="A folder of recordings, searched to any depth and never written to.")]
 Out = Annotated[Path, typer.Option(help="The folder for the results.")]
-Results = Annotated[Path, typer.Argument(help="The --out folder of `label` or `audit`, or reports/<study>.")]
+Results = Annotated[Path, typer.Argument(help="The --out folder of a command, or reports/<study>.")]
 MovedArchive = Annotated[
     Path | None, typer.Option(help="The folder of the recordings, if they are not where the run found them.")
 ]
 SavedModel = Annotated[Path, typer.Argument(help="A saved model: OUT/model, or models/<study>/model.")]
+Changes = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key of params.yaml.")]
+Corrections = Annotated[Path | None, typer.Option(help="The corrections file, if it is not OUT/corrections.csv.")]
 
 
 def _archive_command(name: str, description: str) -> Callable[..., None]:
@@ -55,12 +57,8 @@ def _archive_command(name: str, description: str) -> Callable[..., None]:
         label_column: Annotated[
             str | None, typer.Option(metavar="NAME", help="The heading of the table's column of labels.")
         ] = None,
-        changes: Annotated[
-            list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key of params.yaml.")
-        ] = None,
-        corrections: Annotated[
-            Path | None, typer.Option(help="The corrections file, if it is not OUT/corrections.csv.")
-        ] = None,
+        changes: Changes = None,
+        corrections: Corrections = None,
     ) -> None:
         from naghma.settings.merging import parse_assignments
 
@@ -85,6 +83,25 @@ def _archive_command(name: str, description: str) -> Callable[..., None]:
 
 _archive_command("label", "Label an archive from a few labelled recordings.")
 _archive_command("audit", "Rank an archive's labels by how likely they are to be wrong.")
+
+
+@app.command()
+def index(
+    archive: Archive,
+    out: Out,
+    task: Annotated[
+        Task | None, typer.Option(help="`mode` compares melodies, and the others timbre.", show_default="instrument")
+    ] = None,
+    changes: Changes = None,
+    corrections: Corrections = None,
+) -> None:
+    """Prepare an archive that has no labels for `search` and `review`."""
+    from naghma.settings.merging import parse_assignments
+
+    settings = parse_assignments(changes or [])
+    with progress.shown():
+        summary = naghma.index(archive, out=out, task=task and task.value, settings=settings, corrections=corrections)
+    _say(summary, f"Listen and name what you hear with `naghma review {shlex.quote(str(out))}`.")
 
 
 @app.command()

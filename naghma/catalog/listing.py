@@ -3,6 +3,7 @@
 import logging
 import math
 from collections import defaultdict
+from collections.abc import Mapping
 from pathlib import Path
 
 import pandas as pd
@@ -11,7 +12,7 @@ from naghma.catalog.cells import spelling_key, tidy
 from naghma.catalog.classes import LIST_SEPARATOR, class_names, joined
 from naghma.catalog.label_rows import LabelRow, LabelTable
 from naghma.catalog.names import Names, ambiguity
-from naghma.catalog.records import LISTING, SPANS, leading_labels, with_columns
+from naghma.catalog.records import LISTING, SPANS, empty_table, leading_labels, with_columns
 from naghma.catalog.scan import scan
 from naghma.catalog.spans import all_that_plays, inside_recording, one_at_a_time
 from naghma.errors import InputError
@@ -32,9 +33,7 @@ def list_archive(
     `labels` is a table, or a folder of Audacity, Raven or ELAN tables. Without it, each folder directly inside the
     archive gives its name to all that it holds. A span has either a label or a tonic, and overlaps none of its kind.
     """
-    paths = {one.file: one.path for one in scan(archive, pitch_tracks=pitch_tracks)}
-    if not paths:
-        raise InputError(f"{archive} holds no recordings")
+    paths = archive_paths(archive, pitch_tracks=pitch_tracks)
     entries: dict[str, _Entry] = {file: {"file": file, "path": storable_path(path)} for file, path in paths.items()}
     timed: list[_Entry] = []
     if labels is None:
@@ -50,6 +49,20 @@ def list_archive(
     for file, label in leading_labels(spans).items():
         entries[file]["label"] = label
     return with_columns(pd.DataFrame(list(entries.values())), LISTING), spans
+
+
+def list_unlabelled(paths: Mapping[str, Path]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """What `list_archive` returns, for recordings that have no labels. `paths` are absolute, by name."""
+    listing = pd.DataFrame({"file": list(paths), "path": [storable_path(path) for path in paths.values()]})
+    return with_columns(listing, LISTING), empty_table(SPANS)
+
+
+def archive_paths(archive: Path, *, pitch_tracks: bool) -> dict[str, Path]:
+    """The absolute path of each recording in `archive`, by name. There is at least one."""
+    paths = {one.file: one.path for one in scan(archive, pitch_tracks=pitch_tracks)}
+    if not paths:
+        raise InputError(f"{archive} holds no recordings")
+    return paths
 
 
 def with_truth(listing: pd.DataFrame, table: Path, *, task: str = "instrument") -> pd.DataFrame:

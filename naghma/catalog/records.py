@@ -130,6 +130,11 @@ class Catalog:
         timed = (table["label"] != "") & ((table["start_s"] > 0) | (table["end_s"] < np.inf))
         return table.loc[timed, ["file", "start_s", "end_s", "label"]].reset_index(drop=True)
 
+    @property
+    def classes(self) -> set[str]:
+        """Every label that a recording or a passage has, held-out ones too."""
+        return set(self.annotations["label"].unique()) - {""}
+
     def save(self, folder: Path) -> None:
         with atomic_folder(folder) as partial:
             save_tables(partial, {name: getattr(self, name) for name in _TABLES})

@@ -52,7 +52,7 @@ class PassageIndex:
         return self.nearest(vector, seconds.sum(), top=top, without=[file, *without])
 
     def nearest(self, vector: np.ndarray, length_s: float, *, top: int, without: Collection[str] = ()) -> pd.DataFrame:
-        """The `RESULTS` for the `top` recordings, best first: each one's best passage with about `length_s` of music."""
+        """`RESULTS` for the `top` recordings, best first: each one's best passage with about `length_s` of music."""
         vector, sizes = unit(vector).astype(np.float32), np.diff(self._firsts)
         left_out = np.zeros(len(self._files), bool)
         left_out[self._files.get_indexer(self._files.intersection(pd.Index(list(without), dtype=str)))] = True
@@ -69,7 +69,9 @@ class PassageIndex:
         own = slice(self._firsts[row], self._firsts[row + 1])
         vectors, seconds = self._vectors[own], self._music_s[own].astype(np.float32)
         count = int(np.clip(round(length_s / seconds.max()), 1, len(seconds)))
-        similarity, music_s = (np.convolve(each, np.ones(count), "valid") for each in (vectors @ vector * seconds, seconds))
+        similarity, music_s = (
+            np.convolve(each, np.ones(count), "valid") for each in (vectors @ vector * seconds, seconds)
+        )
         first = int((similarity / music_s).argmax())
         mean = seconds[first : first + count] @ vectors[first : first + count]
         if not mean.any():

@@ -35,7 +35,8 @@ class Summary:
     def lines(self) -> list[str]:
         """The summary as sentences."""
         statuses = ", ".join(f"{count:,} {status}" for status, count in self.counts.items() if count)
-        lines = [f"{counted(sum(self.counts.values()), 'recording')}: {statuses}."]
+        total = sum(self.counts.values())
+        lines = [f"{counted(total, 'recording')}: {statuses if self.counts['none'] < total else 'none has a label'}."]
         if self.skipped:
             lines.append(f"{self.skipped:,} skipped: skipped.csv says why.")
         if self.proposed and self.estimate:

@@ -1,4 +1,4 @@
-"""`label` and `audit`: the pipeline's stages in order, without DVC."""
+"""`label`, `audit` and `index`: the pipeline's stages in order, without DVC."""
 
 import logging
 import shutil
@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from naghma.catalog.label_rows import LabelTable
-from naghma.catalog.listing import list_archive
-from naghma.catalog.records import Catalog, save_tables
+from naghma.catalog.listing import archive_paths, list_archive, list_unlabelled
+from naghma.catalog.records import Catalog, load_table, save_tables
 from naghma.errors import InputError, SettingsError, nearest_name
 from naghma.reporting.results import Summary
 from naghma.settings.merging import anchored, flattened, merged, nested, resolve
@@ -58,6 +58,33 @@ def audit(
     return _run(archive, table, out, _settings(task, table, settings), corrections, suspects=True)
 
 
+def index(
+    archive: Place,
+    *,
+    out: Place,
+    task: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    corrections: Place | None = None,
+) -> Summary:
+    """Embed every recording under `archive` for `search` and `review`, with no label table and no class folders.
+
+    The corrections are its only labels. Once they name two classes, it writes all that `label` writes. The other
+    arguments are those of `label`.
+    """
+    _refuse_dropping_labels(Path(out))
+    return _run(archive, None, out, _settings(task, None, settings), corrections, suspects=False, needs_labels=False)
+
+
+def _refuse_dropping_labels(out: Path) -> None:
+    for earlier in Workspace.find_tasks(out) if (out / MARKER).is_file() else []:
+        fetched = earlier.data / "fetch"
+        if fetched.is_dir() and (load_table(fetched, "listing")["label"] != "").any():
+            raise InputError(
+                f"{out} holds labelled results, which `search` and `review` can use as they are and an index would "
+                "replace; repeat the command that wrote them, or give another --out"
+            )
+
+
 def _table(labels: Place | None, label_column: str | None, out: Path) -> LabelTable | None:
     if labels is None:
         if label_column:
@@ -102,6 +129,7 @@ def _run(
     corrections: Place | None,
     *,
     suspects: bool,
+    needs_labels: bool = True,
 ) -> Summary:
     archive, out = Path(archive), Path(out)
     corrections = None if corrections is None else Path(corrections)
@@ -109,7 +137,10 @@ def _run(
         _refuse_overwriting(corrections, out)
         if not corrections.is_file():
             raise InputError(f"there is no corrections file {corrections}")
-    listing, spans = list_archive(archive, labels, pitch_tracks=settings.task == "mode", task=settings.task)
+    if needs_labels:
+        listing, spans = list_archive(archive, labels, pitch_tracks=settings.task == "mode", task=settings.task)
+    else:
+        listing, spans = list_unlabelled(archive_paths(archive, pitch_tracks=settings.task == "mode"))
 
     with claimed(out, command="label") as run:
         name, corrections = archive.resolve().name, corrections or out / CORRECTIONS
@@ -117,9 +148,11 @@ def _run(
         with atomic_folder(run.data / "fetch") as folder:
             save_tables(folder, {"listing": listing, "spans": spans})
         catalog(workspace, settings, corrections=corrections, identities=run.data.parent / IDENTITIES)
-        _check_labels(Catalog.load(run.data / "catalog"), from_folders=labels is None)
+        if needs_labels:
+            _check_labels(Catalog.load(run.data / "catalog"), from_folders=labels is None)
         summary = _learn_and_report(workspace, settings, run.drafts, suspects=suspects)
-        (workspace.models / "model").rename(run.drafts / "model")
+        if (workspace.models / "model").is_dir():
+            (workspace.models / "model").rename(run.drafts / "model")
         shutil.rmtree(workspace.models)
         replace(workspace, models=out).mark(settings.task, into=run.drafts)
     return summary
@@ -127,7 +160,7 @@ def _run(
 
 def _check_labels(known: Catalog, *, from_folders: bool) -> None:
     """Refuse now what would otherwise be refused only after the whole archive had been decoded."""
-    classes = {*known.recordings["label"].tolist(), *known.spans["label"].tolist()} - {""}
+    classes = known.classes
     if len(classes) < 2:
         problem = f"only '{classes.pop()}' has one" if classes else "there is none"
         if len(known.skipped):
@@ -143,17 +176,22 @@ def _learn_and_report(workspace: Workspace, settings: Settings, drafts: Path, *,
     from naghma.steps.evaluate import evaluate
     from naghma.steps.features import features, features_folder
     from naghma.steps.report import report
-    from naghma.steps.ssa import train_ssa
+    from naghma.steps.ssa import skip_ssa, train_ssa
 
     logger.info("Extracting the recordings' features")
     features(workspace, settings, link=False)
     logger.info("Embedding the recordings")
     earlier = Workspace.find(workspace.out).data if (workspace.out / MARKER).is_file() else None
-    training.train_encoder(workspace, settings, networks=settings.uses_networks, earlier=earlier)
-    logger.info("Spreading the labels")
-    training.propagate(workspace, settings, baselines=False)
-    train_ssa(workspace, settings, compare=False)
-    logger.info("Checking the labels and writing the report")
+    labelled = len(Catalog.load(workspace.data / "catalog").classes) > 1
+    training.train_encoder(workspace, settings, networks=settings.uses_networks and labelled, earlier=earlier)
+    if labelled:
+        logger.info("Spreading the labels")
+        training.propagate(workspace, settings, baselines=False)
+        train_ssa(workspace, settings, compare=False)
+    else:
+        training.leave_unlabelled(workspace, settings)
+        skip_ssa(workspace, settings)
+    logger.info("Checking the labels and writing the report" if labelled else "Writing the report")
     audit(workspace, settings.audit, seed=settings.seed, features=features_folder(workspace, settings))
     evaluate(replace(workspace, out=workspace.data / "metrics"), settings.evaluate)
     return report(workspace, settings.report, task=settings.task, study=None, suspects=suspects, into=drafts)

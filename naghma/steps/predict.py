@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from naghma.catalog.listing import storable_path
-from naghma.catalog.records import LISTING, SPANS, Catalog, empty_table, save_tables, with_columns
+from naghma.catalog.listing import list_unlabelled
+from naghma.catalog.records import Catalog, save_tables
 from naghma.catalog.scan import as_text, scan
 from naghma.embed.embeddings import Embeddings
 from naghma.embed.fitting import save_embeddings
@@ -38,11 +38,11 @@ def predict(model: Place, audio: Place | Iterable[Place], *, out: Place) -> Summ
     settings = loaded.settings.model_copy(update={"catalog": CatalogSettings(holdout=0)})
     places = [Path(audio)] if isinstance(audio, str | PathLike) else [Path(place) for place in audio]
     root, paths = _recordings(places, pitch_tracks=settings.task == "mode")
-    listing = pd.DataFrame({"file": list(paths), "path": [storable_path(path) for path in paths.values()]})
+    listing, spans = list_unlabelled(paths)
     with claimed(out, command="predict") as run:
         workspace = Workspace(as_text(root.name), run.data, run.data, out, out / CORRECTIONS)
         with atomic_folder(run.data / "fetch") as folder:
-            save_tables(folder, {"listing": with_columns(listing, LISTING), "spans": empty_table(SPANS)})
+            save_tables(folder, {"listing": listing, "spans": spans})
         catalog(workspace, settings, corrections=workspace.corrections, identities=run.data.parent / IDENTITIES)
         features(workspace, settings, link=False)
         tables = _predict(workspace, loaded)

@@ -57,9 +57,18 @@ def train_ssa(workspace: Workspace, settings: Settings, *, compare: bool = True)
                 answers += window_answers(file, scores[rows], starts_s, ssa.stackers, model.classes, settings)
     with atomic_folder(workspace.models / "model") as folder:
         save_model(model, folder)
+    _save_tables(workspace, ssa.lengths, answers)
+
+
+def skip_ssa(workspace: Workspace, settings: Settings) -> None:
+    """Write the tables of `train_ssa` for a run that has no model."""
+    _save_tables(workspace, fit_ssa({}, np.empty(0), np.empty(0), settings).lengths, [])
+
+
+def _save_tables(workspace: Workspace, lengths: pd.DataFrame, answers: list[tuple]) -> None:
     with atomic_folder(workspace.data / "train_ssa") as folder:
         table = with_columns(pd.DataFrame(answers, columns=list(ANSWERS)), ANSWERS)
-        save_tables(folder, {"lengths": ssa.lengths, "windows": table})
+        save_tables(folder, {"lengths": lengths, "windows": table})
 
 
 def _score_windows(model: Model, corpus: Corpus) -> tuple[Corpus, Vectors, np.ndarray]:

@@ -57,7 +57,7 @@ def embed(workspace: Workspace, settings: Settings, *, earlier: Path | None = No
             logger.info("One of the classes is speech, so speech is labelled like any other sound")
         corpus = cut_corpus(workspace, catalog, settings, chunk_s=corpus.chunk_s, keeps_speech=True)
     labels = given_labels(corpus, catalog, speech_class=speech_class)
-    if labels.classes or (catalog.recordings["split"] == "train").any():
+    if len(catalog.classes) > 1:
         _check_classes(catalog, labels, set(labels.chunks.tolist()) - {-1}, "music in it")
     if not len(corpus.chunks):
         raise InputError("no recording has music in it")
@@ -92,8 +92,8 @@ def propagate(workspace: Workspace, settings: Settings, *, baselines: bool = Tru
     """
     catalog = Catalog.load(workspace.data / "catalog")
     labeller, labels = weighed_labeller(workspace, catalog, settings)
-    if settings.features.kind == "pitch":
-        _check_classes(catalog, labels, labeller.learnable(labels), "a melody", among=set(labels.chunks.tolist()))
+    need = "a melody" if settings.features.kind == "pitch" else "music in it"
+    _check_classes(catalog, labels, labeller.learnable(labels), need, among=set(labels.chunks.tolist()))
     networks = networks_from_tensors(load_file(workspace.models / "encoder" / _NETWORKS), settings)
     trainer = _trainer(settings)
     if networks:
@@ -116,6 +116,13 @@ def propagate(workspace: Workspace, settings: Settings, *, baselines: bool = Tru
     with atomic_folder(workspace.models / "propagated") as folder:
         save_model(model, folder)
     save_labelling(workspace, labeller, replace(learnt.labelling, history=history))
+
+
+def leave_unlabelled(workspace: Workspace, settings: Settings) -> None:
+    """In place of `propagate`, where there are not two classes to tell apart. It predicts nothing."""
+    catalog = Catalog.load(workspace.data / "catalog")
+    labeller, _ = weighed_labeller(workspace, catalog, settings)
+    save_labelling(workspace, labeller, labeller.label(catalog))
 
 
 def weighed_labeller(workspace: Workspace, catalog: Catalog, settings: Settings) -> tuple[Labeller, Labels]:

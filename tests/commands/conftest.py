@@ -20,6 +20,13 @@ def plain(tmp_path_factory):
     return SimpleNamespace(archive=archive, rows=rows, labels=labels, out=out, model=out / "model", summary=summary)
 
 
+@pytest.fixture(scope="package")
+def indexed(plain, tmp_path_factory):
+    """The `--out` of an index of the same archive, which tests may read but not change."""
+    naghma.index(plain.archive, out=(out := tmp_path_factory.mktemp("index") / "out"), settings=TINY)
+    return out
+
+
 @pytest.fixture
 def out(plain, tmp_path):
     """A copy of that run's results."""
