@@ -70,11 +70,15 @@ features:
 # The network, and its training on the given labels.
 train_encoder:
   # `compact` and `persian` take one-second slices; the propagation paper's two take whole chunks.
+  # `cnn_lstm_norm_first` is the raga network of models saved before 0.3.0.
   network: compact
   # `contrastive` trains the encoder and then its classifier; `cross_entropy` trains both at once.
   loss: contrastive
-  # Whether the encoder goes on learning while its classifier is trained.
+  # After `contrastive` training and the classifier, add a third phase that trains both together.
   fine_tune: false
+  # Draw labelled windows uniformly and leave them unchanged. Otherwise classes are balanced and windows are
+  # augmented. The pseudo-label rounds always augment, as their consistency loss needs.
+  plain_batches: false
   # Whether to start from the bundled encoder, and keep it as an embedding. It is a `compact` one for the default
   # spectrogram, and is left out with any other.
   primer: true
@@ -82,6 +86,9 @@ train_encoder:
   pretrain_steps: 2000
   # The most epochs in each phase of supervised training.
   epochs: 6
+  # A study trains a separate network for this many epochs, as the `supervised` baseline. At 0, the baseline is the
+  # network as it was before the pseudo-label rounds.
+  baseline_epochs: 0
   # Steps in an epoch. 0 takes one pass over the labelled windows, but at least 20 steps.
   epoch_steps: 0
   # Epochs are shortened so that a phase takes no more steps than this. 0 sets no limit.
@@ -340,10 +347,8 @@ studies:
     published:
     - {name: "SSA, 1 s", value: 0.8909, source: "doi:10.5334/tismir.271", metric: windows.ssa.1s}
     - {name: "SSA, 30 s", value: 0.9708, source: "doi:10.5334/tismir.271", metric: windows.ssa.30s}
-    - {name: "Frozen encoder, 1 s", value: 0.9191, source: "doi:10.5334/tismir.271", metric: windows.single.1s}
     protocol: >-
       The paper's test list is not published. We hold out whole recordings, and SSA learns from some that no model saw.
-      The paper does not name the test set of its frozen-encoder figure.
   persian_pcid5:
     preset: persian
     sources:
@@ -393,13 +398,20 @@ studies:
     published:
     - {name: "SSA, 30 s", value: 0.3482, source: "doi:10.5334/tismir.271", metric: windows.ssa.30s}
     protocol: As in the paper, the timbre network is asked for the dastgah. The dev list is trained on.
+  persian_frozen:
+    preset: persian
+    sources: [pcid]
+    train_encoder: {fine_tune: false}
+    published:
+    - {name: "Frozen encoder, 1 s", value: 0.9191, source: "doi:10.5334/tismir.271", metric: windows.single.1s}
+    protocol: The paper does not name the test set of this figure. Compare with the study persian_fine_tuned.
   persian_fine_tuned:
     preset: persian
     sources: [pcid]
     train_encoder: {fine_tune: true}
     published:
     - {name: "Fine-tuned encoder, 1 s", value: 0.8728, source: "doi:10.5334/tismir.271", metric: windows.single.1s}
-    protocol: The paper does not name the test set of this figure. Compare with the study persian_pcid15.
+    protocol: The paper does not name the test set of this figure. Compare with the study persian_frozen.
   persian_plain_cnn:
     preset: persian
     sources: [pcid]

@@ -17,6 +17,7 @@ from naghma.embed.loop import HISTORY
 from naghma.embed.melody import MelodyEmbedder
 from naghma.embed.melody_fitting import fit_melody
 from naghma.embed.timbre import TimbreEmbedder, fit_timbre
+from naghma.settings.learning import SUPERVISED_KEYS
 from naghma.settings.sections import Settings
 from naghma.store import code_key, link, made_once, mark_used, store_folder, value_key, write_json
 from naghma.tensors import Tensors, save_tensors
@@ -26,7 +27,6 @@ logger = logging.getLogger(__name__)
 # An earlier run's embedder is kept until this share of the archive, by recordings or by time, is new to it.
 _MOST_NEW = 0.15
 _CODE = ("features/*.py", "classify/*.py", "corpus/*.py", "embed/*.py", "embed/*.safetensors")
-_SUPERVISED_SETTINGS = "loss fine_tune epochs epoch_steps most_steps patience validation folds stacking"
 _EMBEDDER, _EMBEDDINGS, _ABOUT = "embedder.safetensors", "embeddings.safetensors", "embedder.json"
 
 
@@ -66,7 +66,7 @@ def embed_corpus(corpus: Corpus, settings: Settings, folder: Path, *, features_k
 
     `features_key` identifies how the features were made. `earlier` is the same folder of an earlier run, if any.
     """
-    own = settings.train_encoder.model_dump(exclude=set(_SUPERVISED_SETTINGS.split()))
+    own = settings.train_encoder.model_dump(exclude=SUPERVISED_KEYS)
     given = corpus.pieces.dropna() if settings.features.kind != "mel" else corpus.pieces[:0]
     tonics = sorted(zip(corpus.recordings["key"].array[given["recording"]], given["tonic_hz"], strict=True))
     recipe = value_key(settings.seed, settings.features.model_dump(), features_key, own, tonics, code_key(*_CODE))

@@ -1,6 +1,7 @@
 """The networks: naghma's own, and the three of the papers. Each encoder maps (windows, frames, bins) to embeddings."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -103,19 +104,23 @@ class ResNet18(nn.Module):
 
 
 class CnnLstm(nn.Module):
-    """The propagation paper's network for ragas. It pools along pitch only, so the LSTMs see every frame."""
+    """The propagation paper's network for ragas. It pools along pitch only, so the LSTMs see every frame.
 
-    def __init__(self, frames: int, bins: int) -> None:
+    With `norm_first`, batch norm comes before each ReLU and there is no dropout, as in models of formats 1 and 2.
+    """
+
+    def __init__(self, frames: int, bins: int, *, norm_first: bool = False) -> None:
         super().__init__()
         self.blocks = nn.Sequential()
         for place, (inputs, outputs) in enumerate(pairwise((1, 64, 64, 128, 128, 256))):
-            self.blocks.extend(
-                [nn.Conv2d(inputs, outputs, 5, padding=2), nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)]
-            )
+            after = [nn.ReLU(inplace=True), nn.BatchNorm2d(outputs)]
+            self.blocks.extend([nn.Conv2d(inputs, outputs, 5, padding=2), *(after[::-1] if norm_first else after)])
             if place in (1, 3, 4):
                 self.blocks.append(nn.MaxPool2d((1, 2)))
+            if place == 3 and not norm_first:
+                self.blocks.append(nn.Dropout(0.25))
         sizes = pairwise((256 * (bins // 8), 128, 128, 64))
-        self.lstms = nn.ModuleList(nn.LSTM(inputs, outputs, batch_first=True) for inputs, outputs in sizes)
+        self.lstms = nn.ModuleList(_long_memory_lstm(inputs, outputs, frames) for inputs, outputs in sizes)
 
     def forward(self, windows: torch.Tensor) -> torch.Tensor:
         hidden = self.blocks(windows[:, None]).transpose(1, 2).flatten(2)
@@ -124,10 +129,29 @@ class CnnLstm(nn.Module):
         return hidden[:, -1]
 
 
+@torch.no_grad()
+def _long_memory_lstm(inputs: int, outputs: int, frames: int) -> nn.LSTM:
+    """An LSTM whose cells start out remembering for between 2 and `frames` steps (Tallec and Ollivier, 2018).
+
+    With PyTorch's own initial weights a cell halves at every step, so the last output depends on the last few frames
+    alone, and hardly any gradient reaches the rest.
+    """
+    lstm = nn.LSTM(inputs, outputs, batch_first=True)
+    input_weights, state_weights, bias, second_bias = lstm.parameters()
+    nn.init.xavier_uniform_(input_weights)
+    nn.init.orthogonal_(state_weights)
+    forget = torch.empty(outputs).uniform_(1, frames - 1).log()
+    # The gates are in the order: input, forget, cell, output.
+    bias.copy_(torch.cat([-forget, forget, torch.zeros(2 * outputs)]))
+    second_bias.zero_()
+    return lstm
+
+
 # The encoder, the width of its embedding, and the classifier's hidden layers.
 _ARCHITECTURES: dict[str, tuple[Callable[[int, int], nn.Module], int, tuple[int, ...]]] = {
     "compact": (Compact, 256, ()),
     "persian": (Persian, 256, (256, 128, 64, 32)),
     "resnet18": (ResNet18, 512, ()),
     "cnn_lstm": (CnnLstm, 64, ()),
+    "cnn_lstm_norm_first": (partial(CnnLstm, norm_first=True), 64, ()),
 }

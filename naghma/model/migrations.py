@@ -27,6 +27,8 @@ def _from_format_2(about: dict[str, Any], tensors: Tensors) -> Saved:
     parts = unnest(old["classifier"])
     about["settings"]["features"]["pretrained_as_speech"] = True
     about["settings"]["propagate"]["context"] = 0.0
+    if about["settings"]["train_encoder"]["network"] == "cnn_lstm":
+        about["settings"]["train_encoder"]["network"] = "cnn_lstm_norm_first"
     if about["settings"]["features"]["kind"] == "pitch":
         # Its SSA never reached a result: a recording was scored as a whole.
         about["lengths"] = []

@@ -9,18 +9,16 @@ from naghma.classify.scores import unit
 from naghma.corpus.labels import Labels
 from naghma.corpus.passages import Corpus
 from naghma.embed.embeddings import Embeddings
-from naghma.embed.networks import Network
 from naghma.embed.timbre import fit_whitening
 from naghma.embed.vectors import choose_combination, combined
-from naghma.papers.supervised import network_outputs
 from naghma.settings.sections import Settings
 
 
 def learned_graph(
-    networks: list[Network], corpus: Corpus, embeddings: Embeddings, labels: Labels, settings: Settings
+    learned: np.ndarray, corpus: Corpus, embeddings: Embeddings, labels: Labels, settings: Settings
 ) -> Graph:
-    """The graph of the chunks, with the networks' embedding among those that `propagate.views` names."""
-    own, learned = settings.propagate, network_outputs(networks, corpus, settings)["embedding"]
+    """The graph of the chunks, with the networks' embedding `learned` among those that `propagate.views` names."""
+    own = settings.propagate
     learned = fit_whitening("learned", learned)(learned) if own.whiten else unit(learned)
     embeddings = replace(embeddings, chunks=embeddings.chunks | {"learned": learned})
     # The networks have seen the labels, which therefore cannot judge their weight.

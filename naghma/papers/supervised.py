@@ -11,7 +11,7 @@ from naghma.corpus.labels import Labels
 from naghma.corpus.passages import Corpus
 from naghma.corpus.sample import Sample, draw_chunks, each_chunk, read_sample
 from naghma.embed.augment import Augmenter
-from naghma.embed.batches import across_classes, on_device
+from naghma.embed.batches import WeightedSampler, across_classes, on_device
 from naghma.embed.contrastive import contrast
 from naghma.embed.loop import Trainer
 from naghma.embed.networks import INPUT_FLOOR, INPUT_SCALE, Network
@@ -25,21 +25,34 @@ _VALIDATION_BATCHES = 30
 
 
 def train_networks(
-    corpus: Corpus, labels: Labels, start: Network | None, settings: Settings, trainer: Trainer
+    corpus: Corpus,
+    labels: Labels,
+    start: Network | None,
+    settings: Settings,
+    trainer: Trainer,
+    *,
+    baseline: bool = False,
 ) -> list[Network]:
-    """One network for each fold, which goes on from the encoder of `start` if there is one."""
-    folds = settings.train_encoder.folds
-    rows = draw_chunks(corpus, settings.train_encoder.sample_s, trainer.rng, labels=labels.chunks)
+    """One network for each fold, which goes on from the encoder of `start` if there is one.
+
+    A `baseline` trains for `train_encoder.baseline_epochs` in place of `epochs`.
+    """
+    own = settings.train_encoder
+    rows = draw_chunks(corpus, own.sample_s, trainer.rng, labels=labels.chunks)
     sample = read_sample(corpus, rows, settings)
     given, role = labels.chunks[rows][sample.chunk_of], roles(corpus, labels, settings)[sample.recording_of]
-    networks = [Network(settings, len(labels.classes)) for _ in range(folds)]
+    networks = [Network(settings, len(labels.classes)) for _ in range(own.folds)]
+    epochs = own.baseline_epochs if baseline else own.epochs
     for fold, network in enumerate(networks):
         if start is not None:
             network.encoder.load_state_dict(start.encoder.state_dict())
             network.projection.load_state_dict(start.projection.state_dict())
-        training = np.where((role == fold) | (role == STACKING), -1, given)
-        name = f", fold {fold + 1}" if folds > 1 else ""
-        supervise(network, sample, training, np.where(role == fold, given, -1), settings, trainer, name=name)
+        training, validation = (
+            np.where((role == fold) | (role == STACKING), -1, given),
+            np.where(role == fold, given, -1),
+        )
+        name = ", baseline" * baseline + f", fold {fold + 1}" * (own.folds > 1)
+        _supervise(network, sample, training, validation, settings, trainer, epochs=epochs, name=name)
     return networks
 
 
@@ -65,7 +78,7 @@ def networks_from_tensors(tensors: Tensors, settings: Settings) -> list[Network]
     return [Network.from_tensors(own, settings) for own in unnest(tensors).values()]
 
 
-def supervise(
+def _supervise(
     network: Network,
     sample: Sample,
     labels: np.ndarray,
@@ -73,16 +86,21 @@ def supervise(
     settings: Settings,
     trainer: Trainer,
     *,
-    name: str = "",
+    epochs: int,
+    name: str,
 ) -> None:
-    """Train on class-balanced batches of the windows that have `labels`: the encoder, then the classifier.
+    """Run each phase of training that the settings ask for. `name` follows the phase's name in the history.
 
     `labels` and `validation` are (windows,) classes with -1 for windows that are not used that way.
     """
     own, rng = settings.train_encoder, trainer.rng
-    augment, balanced = Augmenter(sample.windows.frames, settings), across_classes(labels, sample)
+    augment = Augmenter(sample.windows.frames, settings)
+    draw = WeightedSampler(labels >= 0) if own.plain_batches else across_classes(labels, sample)
     steps = own.epoch_steps or max(ceil((labels >= 0).sum() / own.batch), _FEWEST_EPOCH_STEPS)
-    steps = min(steps, max(own.most_steps // own.epochs, 1)) if own.most_steps else steps
+    steps = min(steps, max(own.most_steps // epochs, 1)) if own.most_steps else steps
+
+    def unchanged(rows: np.ndarray) -> torch.Tensor:
+        return on_device(sample.windows.frames[rows]) * INPUT_SCALE + INPUT_FLOOR
 
     def classify(inputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
         with fast_precision():
@@ -94,20 +112,21 @@ def supervise(
         batches = min(ceil((validation >= 0).sum() / own.batch), _VALIDATION_BATCHES)
         checks = np.split(across_classes(validation, sample)(batches * own.batch, rng), batches)
 
-    def run(phase: str, criterion: Callable[..., torch.Tensor], *, copies: int, frozen: bool) -> None:
+    def run(phase: str, criterion: Callable[..., torch.Tensor], *, copies: int = 1, frozen: bool = False) -> None:
         def loss() -> torch.Tensor:
-            rows = np.tile(balanced(own.batch, rng), copies)
-            return criterion(augment(rows, rng), on_device(labels[rows]))
+            rows = np.tile(draw(own.batch, rng), copies)
+            return criterion(unchanged(rows) if own.plain_batches else augment(rows, rng), on_device(labels[rows]))
 
         def watched(training_loss: float) -> float:
-            inputs = (on_device(sample.windows.frames[rows]) * INPUT_SCALE + INPUT_FLOOR for rows in checks)
-            values = [
-                float(criterion(batch, on_device(validation[rows]))) for batch, rows in zip(inputs, checks, strict=True)
-            ]
+            values = [float(criterion(unchanged(rows), on_device(validation[rows]))) for rows in checks]
             return float(np.mean(values)) if values else training_loss
 
-        trainer.run(f"{phase}{name}", network, loss, epochs=own.epochs, steps=steps, watched=watched, frozen=frozen)
+        trainer.run(phase + name, network, loss, epochs=epochs, steps=steps, watched=watched, frozen=frozen)
 
-    if own.loss == "contrastive":
-        run("contrastive training", partial(contrast, network, temperature=own.temperature), copies=2, frozen=False)
-    run("classifier", classify, copies=1, frozen=own.loss == "contrastive" and not own.fine_tune)
+    if own.loss == "cross_entropy":
+        run("classifier", classify)
+        return
+    run("contrastive training", partial(contrast, network, temperature=own.temperature), copies=2)
+    run("classifier", classify, frozen=True)
+    if own.fine_tune:
+        run("fine-tuning", classify)

@@ -26,12 +26,16 @@ class Augment(Section):
 class TrainEncoder(Section):
     """The network, and its training on the given labels."""
 
-    network: Literal["compact", "persian", "resnet18", "cnn_lstm"] = "compact"
-    """`compact` and `persian` take one-second slices; the propagation paper's two take whole chunks."""
+    network: Literal["compact", "persian", "resnet18", "cnn_lstm", "cnn_lstm_norm_first"] = "compact"
+    """`compact` and `persian` take one-second slices; the propagation paper's two take whole chunks.
+    `cnn_lstm_norm_first` is the raga network of models saved before 0.3.0."""
     loss: Literal["contrastive", "cross_entropy"] = "contrastive"
     """`contrastive` trains the encoder and then its classifier; `cross_entropy` trains both at once."""
     fine_tune: bool = False
-    """Whether the encoder goes on learning while its classifier is trained."""
+    """After `contrastive` training and the classifier, add a third phase that trains both together."""
+    plain_batches: bool = False
+    """Draw labelled windows uniformly and leave them unchanged. Otherwise classes are balanced and windows are
+    augmented. The pseudo-label rounds always augment, as their consistency loss needs."""
     primer: bool = True
     """Whether to start from the bundled encoder, and keep it as an embedding. It is a `compact` one for the
     default spectrogram, and is left out with any other."""
@@ -39,6 +43,9 @@ class TrainEncoder(Section):
     """Contrastive steps on the whole archive before any label is used. A small archive takes fewer."""
     epochs: int = Field(6, ge=1)
     """The most epochs in each phase of supervised training."""
+    baseline_epochs: int = Field(0, ge=0)
+    """A study trains a separate network for this many epochs, as the `supervised` baseline. At 0, the baseline is the
+    network as it was before the pseudo-label rounds."""
     epoch_steps: int = Field(0, ge=0)
     """Steps in an epoch. 0 takes one pass over the labelled windows, but at least 20 steps."""
     most_steps: int = Field(400, ge=0)
@@ -63,6 +70,13 @@ class TrainEncoder(Section):
     """The most seconds of sound held in memory for a phase of training. 0 holds all."""
     augment: Augment = Augment()
     melody: Melody = Melody()
+
+
+SUPERVISED_KEYS = {
+    *("loss", "fine_tune", "plain_batches", "epochs", "baseline_epochs", "epoch_steps", "most_steps"),
+    *("patience", "validation", "folds", "stacking"),
+}
+"""The keys of `TrainEncoder` that only the supervised networks read."""
 
 
 class Spreading(Section):

@@ -16,7 +16,13 @@ _PUBLISHED_GRAPH = {
     "views": ["learned"],
     "whiten": False,
 }
-_PUBLISHED_ROUNDS = _PUBLISHED_GRAPH | {"round_steps": 0, "trusted": 1.0, "context": 0.0, "persistence": 0.0}
+_PUBLISHED_ROUNDS = _PUBLISHED_GRAPH | {
+    "rounds": 40,
+    "round_steps": 0,
+    "trusted": 1.0,
+    "context": 0.0,
+    "persistence": 0.0,
+}
 _PUBLISHED_TRAINING = {
     "pretrain_steps": 0,
     "most_steps": 0,
@@ -24,6 +30,14 @@ _PUBLISHED_TRAINING = {
     "learning_rate": 0.001,
     "anneal": False,
     "sample_s": 0,
+}
+# The propagation paper gives each method at most 50 epochs, and the raga network 10 of them before it propagates.
+_PROPAGATION_TRAINING = _PUBLISHED_TRAINING | {
+    "loss": "cross_entropy",
+    "plain_batches": True,
+    "epochs": 10,
+    "baseline_epochs": 50,
+    "patience": 50,
 }
 _PUBLISHED_MEL = {"sample_rate": 22_050, "hop": 512, "mels": 64, "pretrained": "none", "shortest_s": 1.0}
 _MODE_LENGTHS = {"lengths_s": [30, 60, 120, 240]}
@@ -40,30 +54,24 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
     },
     "indian_instruments": {
         "features": _PUBLISHED_MEL | {"fft": 1024, "chunk_s": 5, "speech": "off"},
-        "train_encoder": _PUBLISHED_TRAINING
+        "train_encoder": _PROPAGATION_TRAINING
         | {
             "network": "resnet18",
-            "loss": "cross_entropy",
-            "epochs": 50,
-            "patience": 50,
             "augment": {"semitones": 2.0, "shift": 0.1, "stretch": 0.0, "gain_db": 3.0, "noise": 0.5},
         },
-        "propagate": _PUBLISHED_ROUNDS | {"rounds": 50},
+        "propagate": _PUBLISHED_ROUNDS,
         "train_ssa": {"view_share": 0.0},
     },
     "indian_ragas": {
         "catalog": {"commonest_classes": 41},
         "features": {"kind": "chroma", "chunk_s": 30, "speech_class": "Others"},
-        "train_encoder": _PUBLISHED_TRAINING
+        "train_encoder": _PROPAGATION_TRAINING
         | {
             "network": "cnn_lstm",
-            "loss": "cross_entropy",
-            "epochs": 10,
-            "patience": 10,
             # A chromagram that is rolled to its tonic must keep its pitch.
             "augment": {"semitones": 0.0, "shift": 0.1, "stretch": 0.1, "gain_db": 0.0, "noise": 0.0},
         },
-        "propagate": _PUBLISHED_ROUNDS | {"rounds": 40},
+        "propagate": _PUBLISHED_ROUNDS,
         "train_ssa": _MODE_LENGTHS | {"view_share": 0.0},
     },
     "persian": {
@@ -71,6 +79,7 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
         "train_encoder": _PUBLISHED_TRAINING
         | {
             "network": "persian",
+            "fine_tune": True,
             "epochs": 100,
             "patience": 10,
             "folds": 5,

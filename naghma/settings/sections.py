@@ -32,7 +32,7 @@ class Settings(Section):
     @model_validator(mode="after")
     def _check_network(self) -> Self:
         kind, network = self.features.kind, self.train_encoder.network
-        if kind != "pitch" and (kind == "chroma") != (network == "cnn_lstm"):
+        if kind != "pitch" and (kind == "chroma") != network.startswith("cnn_lstm"):
             raise ValueError(f"the network {network} cannot take features of the kind {kind}")
         return self
 

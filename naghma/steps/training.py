@@ -36,11 +36,12 @@ from naghma.settings.sections import Settings
 from naghma.steps.features import features_folder, skipped_files
 from naghma.steps.workspace import Workspace
 from naghma.store import atomic_folder
-from naghma.tensors import save_tensors
+from naghma.tensors import Tensors, save_tensors
 
 logger = logging.getLogger(__name__)
 
 _NETWORKS, _COMBINATION = "networks.safetensors", "combination.safetensors"
+_BASELINES = "baselines.safetensors"
 # The saved model keeps this many nodes of the graph.
 _SAVED_NODES = 6000
 
@@ -68,20 +69,33 @@ def embed(workspace: Workspace, settings: Settings, *, earlier: Path | None = No
 
 
 def train_encoder(
-    workspace: Workspace, settings: Settings, *, networks: bool = True, earlier: Path | None = None
+    workspace: Workspace,
+    settings: Settings,
+    *,
+    networks: bool = True,
+    baselines: bool = False,
+    earlier: Path | None = None,
 ) -> None:
-    """`embed`, and write `models/encoder`. With `networks`, that holds the papers' networks trained on the labels."""
+    """`embed`, and write `models/encoder`. With `networks`, that holds the papers' networks trained on the labels.
+
+    `baselines` adds the chunks' scores from supervised training alone.
+    """
     embed(workspace, settings, earlier=earlier)
     with atomic_folder(workspace.models / "encoder") as folder:
-        trained, trainer = [], _trainer(settings)
+        trained, methods, trainer = [], {}, _trainer(settings)
         if networks and settings.features.kind != "pitch":
             corpus, embedder = _read_corpus(workspace, settings), load_embedder(workspace.data / "embeddings", settings)
             assert isinstance(embedder, TimbreEmbedder)
             catalog = Catalog.load(workspace.data / "catalog")
             labels = given_labels(corpus, catalog, speech_class=settings.features.speech_class)
             start = embedder.networks.get("self_supervised") or embedder.networks.get("primer")
-            trained = train_networks(corpus, labels, start, settings, trainer)
+            trained = supervised = train_networks(corpus, labels, start, settings, trainer)
+            if baselines and settings.train_encoder.baseline_epochs:
+                supervised = train_networks(corpus, labels, start, settings, trainer, baseline=True)
+            if baselines:
+                methods["supervised"] = network_outputs(supervised, corpus, settings)["scores"].mean(axis=1)
         save_tensors(networks_tensors(trained), folder / _NETWORKS)
+        save_tensors(methods, folder / _BASELINES)
         save_tables(folder, {"history": trainer.history})
 
 
@@ -98,6 +112,8 @@ def propagate(workspace: Workspace, settings: Settings, *, baselines: bool = Tru
     trainer = _trainer(settings)
     if networks:
         learnt = _learn_with_networks(labeller, labels, networks, trainer, baselines=baselines)
+        supervised = load_file(workspace.models / "encoder" / _BASELINES)
+        learnt = replace(learnt, labelling=labeller.with_methods(learnt.labelling, supervised))
     else:
         learnt = labeller.learn(labels, baselines=baselines)
     curves = load_history(workspace.data / "embeddings"), load_table(workspace.models / "encoder", "history")
@@ -186,22 +202,22 @@ def _learn_with_networks(
 ) -> Learnt:
     """The paper's rounds, which train `networks` further. They change the labels only if the graph uses `learned`."""
     corpus, settings = labeller.corpus, labeller.settings
-    learned, methods = "learned" in settings.propagate.views, {}
+    learned = "learned" in settings.propagate.views
+    outputs: Callable[[], Tensors] = partial(network_outputs, networks, corpus, settings)
 
     def propagated(given: np.ndarray) -> ChunkScores:
         graph = (
-            learned_graph(networks, corpus, labeller.embeddings, labels, settings)
+            learned_graph(outputs()["embedding"], corpus, labeller.embeddings, labels, settings)
             if learned
             else labeller.nodes(labels).graph
         )
         return smoothed_chunks(corpus, graph.fit(given, len(labels.classes)).scores, graph.vectors, settings)
 
-    if baselines:
-        methods["supervised"] = network_outputs(networks, corpus, settings)["scores"].mean(axis=1)
     if settings.propagate.rounds:
         train_rounds(networks, corpus, labels, lambda given: propagated(given).smoothed, settings, trainer)
-        if baselines:
-            methods["rounds"] = network_outputs(networks, corpus, settings)["scores"].mean(axis=1)
+    # The networks no longer change.
+    outputs = cache(outputs)
+    methods = {"rounds": outputs()["scores"].mean(axis=1)} if baselines and settings.propagate.rounds else {}
     learnt = labeller.learn(labels, instead=propagated(labels.chunks) if learned else None, baselines=baselines)
     return replace(learnt, labelling=labeller.with_methods(learnt.labelling, methods))
 

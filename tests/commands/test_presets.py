@@ -58,7 +58,8 @@ def test_persian(tmp_path):
     model, labelling = use_the_model(tmp_path / "out", new, KINDS)
     assert len(model.networks) == 2
     assert list(model.aggregator.chosen) == [1]
-    assert len(labelling.history) == 4
+    phases = ("contrastive training", "classifier", "fine-tuning")
+    assert labelling.history["phase"].tolist() == [f"{phase}, fold {fold}" for fold in (1, 2) for phase in phases]
     assert labelling.history["validation_loss"].notna().all()
 
 

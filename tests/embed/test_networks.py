@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
+import torch
 from torch import nn
 
-from naghma.embed.networks import Network
+from naghma.embed.networks import CnnLstm, Network
 from naghma.features.windows import PEAK, window_shape
 from naghma.settings.merging import resolve
 
@@ -39,6 +40,9 @@ def test_the_propagation_papers_network_for_ragas():
     assert layers(network, nn.Conv2d, "out_channels", "kernel_size") == [(n, (5, 5)) for n in (64, 64, 128, 128, 256)]
     assert layers(network, nn.MaxPool2d, "kernel_size") == [((1, 2),)] * 3
     assert layers(network, nn.LSTM, "hidden_size") == [(128,), (128,), (64,)]
+    kinds = [type(layer) for layer in network.encoder.blocks]
+    assert kinds[:3] == [nn.Conv2d, nn.ReLU, nn.BatchNorm2d]
+    assert layers(network, nn.Dropout, "p") == [(0.25,)]
 
 
 @pytest.mark.parametrize("preset", ["timbre", "persian", "indian_instruments", "indian_ragas"])
@@ -49,3 +53,11 @@ def test_a_network_is_the_same_from_its_tensors(preset):
     assert probabilities.shape == (1, 7)
     assert probabilities.sum() == pytest.approx(1)
     np.testing.assert_array_equal(Network.from_tensors(network.tensors(), settings).infer(frames)[0], embeddings)
+
+
+def test_the_raga_network_starts_out_sensitive_to_a_whole_chunk():
+    torch.manual_seed(0)
+    encoder, frames = CnnLstm(100, 12).eval(), torch.randn(1, 100, 12, requires_grad=True)
+    encoder(frames).square().sum().backward()
+    by_frame = frames.grad.abs().sum((0, 2))
+    assert by_frame[:50].sum() > 0.3 * by_frame.sum()
