@@ -159,7 +159,7 @@ def main() -> None:
         # Joined, clips too short to be speech or applause on their own become one long solo.
         forms = {"as files": clips, "joined": [np.concatenate(clips)[: 20 * BLOCK]]}
         cells = (
-            f"{name} {marked(form, speech_scores):.2f} ({marked(form, silero_alone):.2f}), applause {applause_s(form)} s"
+            f"{name} {marked(form, speech_scores):.2f} ({marked(form, silero_alone):.2f}), claps {applause_s(form)} s"
             for name, form in forms.items()
         )
         print(f"{folder.name}, {sum(map(len, clips)) / SPEECH_RATE:.0f} s:", *cells, sep="  ", flush=True)

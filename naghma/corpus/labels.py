@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from naghma.catalog.records import Catalog
-from naghma.corpus.passages import MUSIC, SILENCE, SPEECH, Corpus
+from naghma.corpus.passages import MUSIC, SET_ASIDE, SILENCE, SPEECH, Corpus
 from naghma.errors import InputError
 from naghma.features.activity import TALK_SHARE, activity
 
@@ -65,16 +65,20 @@ def given_labels(corpus: Corpus, catalog: Catalog, *, speech_class: str = "", kn
 
 
 def speech_is_a_class(corpus: Corpus, labels: Labels, speech_class: str) -> bool:
-    """Whether the user labels speech. That is told from the examples, so the class may be named in any language.
+    """`is_a_class` for speech, which `features.speech_class` can also make a class."""
+    spoken = ((labels.seconds >= 0) & (corpus.kinds == SPEECH)).any()
+    return speech_class in labels.classes or bool(speech_class and spoken) or is_a_class("speech", corpus, labels)
 
-    An example counts only if it is nearly all speech: music that opens with a long announcement is still music.
+
+def is_a_class(kind: str, corpus: Corpus, labels: Labels) -> bool:
+    """Whether the user labels a kind of `SET_ASIDE`. The examples tell that, so the class may have any name.
+
+    An example counts only if it is nearly all of that kind: music that opens with a long announcement is still music.
     """
     rows = np.flatnonzero((labels.seconds >= 0) & (corpus.kinds != SILENCE))
-    spoken = pd.Series(corpus.kinds[rows] == SPEECH)
-    if speech_class in labels.classes or (speech_class and spoken.any()):
-        return True
-    talks = spoken.groupby([labels.seconds[rows], corpus.recording_of_second[rows]]).mean() >= TALK_SHARE
-    return bool((talks.groupby(level=0).mean() > 1 / 3).any()) or "speech" in map(str.lower, labels.classes)
+    of_kind = pd.Series(corpus.kinds[rows] == SET_ASIDE[kind])
+    examples = of_kind.groupby([labels.seconds[rows], corpus.recording_of_second[rows]]).mean() >= TALK_SHARE
+    return bool((examples.groupby(level=0).mean() > 1 / 3).any()) or kind in map(str.lower, labels.classes)
 
 
 def _covered(ids: np.ndarray, labels: np.ndarray) -> pd.DataFrame:

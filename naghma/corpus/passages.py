@@ -15,12 +15,15 @@ import pandas as pd
 
 from naghma.catalog.records import load_table, save_tables
 from naghma.features.activity import activity
-from naghma.features.pieces import find_pieces
+from naghma.features.applause import find_applause
+from naghma.features.pieces import find_pieces, find_scraps
 from naghma.features.stored import Features
 from naghma.store import write_json
 
-SILENCE, MUSIC, SPEECH = range(3)
+SILENCE, MUSIC, SPEECH, APPLAUSE = range(4)
 """The values of `Corpus.kinds`."""
+SET_ASIDE = {"speech": SPEECH, "applause": APPLAUSE}
+"""The kinds that get no class, by their name in the timeline."""
 
 _PIECES = {"recording": int, "start_s": int, "end_s": int, "tonic_hz": float}
 
@@ -41,6 +44,8 @@ class Corpus:
     """Reads the features that belong to a content key."""
     cuts: tuple[int, ...] = ()
     """Further seconds at which a chunk starts."""
+    keeps_applause: bool = False
+    """As `keeps_speech`."""
 
     def features(self, recording: int) -> Features:
         return self.load(self.recordings["key"].iat[recording])
@@ -107,7 +112,7 @@ class Corpus:
         """Write into `folder`, which exists."""
         save_tables(folder, {"recordings": self.recordings, "pieces": self.pieces})
         np.save(folder / "kinds.npy", self.kinds)
-        about = {"chunk_s": self.chunk_s, "keeps_speech": self.keeps_speech, "cuts": self.cuts}
+        about = {name: getattr(self, name) for name in ("chunk_s", "keeps_speech", "keeps_applause", "cuts")}
         write_json(folder / "corpus.json", about)
 
     @classmethod
@@ -129,18 +134,22 @@ class Corpus:
 
 
 def build_corpus(
-    recordings: pd.DataFrame, tonics: pd.DataFrame, load: Callable[[str], Features], *, chunk_s: int, keeps_speech: bool
+    recordings: pd.DataFrame,
+    tonics: pd.DataFrame,
+    load: Callable[[str], Features],
+    *,
+    chunk_s: int,
+    keeps_speech: bool,
+    keeps_applause: bool = False,
 ) -> Corpus:
     """Cut `recordings` (`file`, `key`). `tonics` holds the given ones: `file`, `start_s`, `end_s` and `tonic_hz`."""
     given = tonics[["start_s", "end_s", "tonic_hz"]].to_numpy()
     rows_of, durations, kinds, pieces = tonics.groupby("file").indices, [], [], []
     for row, (file, key) in enumerate(zip(recordings["file"].tolist(), recordings["key"].tolist(), strict=True)):
         features = load(key)
-        sounding, speech = activity(features)
-        speech &= not keeps_speech
         durations.append(features.duration_s)
-        kinds.append(np.where(speech, SPEECH, np.where(sounding, MUSIC, SILENCE)).astype(np.int8))
-        found = find_pieces(features, kinds[-1] == MUSIC, speech, given[rows_of.get(file, [])])
+        kinds.append(_kinds(features, keeps_speech=keeps_speech, keeps_applause=keeps_applause))
+        found = find_pieces(features, kinds[-1] == MUSIC, kinds[-1] > MUSIC, given[rows_of.get(file, [])])
         pieces += [(row, *piece) for piece in found]
     table = recordings[["file", "key"]].assign(duration_s=durations, seconds=[len(own) for own in kinds])
     return Corpus(
@@ -150,4 +159,17 @@ def build_corpus(
         chunk_s,
         keeps_speech,
         load,
+        keeps_applause=keeps_applause,
     )
+
+
+def _kinds(features: Features, *, keeps_speech: bool, keeps_applause: bool) -> np.ndarray:
+    """What each second of one recording holds."""
+    sounding, speech = activity(features)
+    cases = [speech & (not keeps_speech), find_applause(features) & (not keeps_applause), sounding]
+    kinds = np.select(cases, [SPEECH, APPLAUSE, MUSIC], SILENCE).astype(np.int8)
+    aside = np.flatnonzero(kinds > MUSIC)
+    if len(aside):
+        scraps = np.flatnonzero(find_scraps(kinds == MUSIC, kinds > MUSIC))
+        kinds[scraps] = kinds[aside[np.rint(np.interp(scraps, aside, np.arange(len(aside)))).astype(int)]]
+    return kinds

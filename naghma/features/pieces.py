@@ -8,6 +8,21 @@ from naghma.features.stored import Features
 
 # A pause in an unmetred introduction lasts a few seconds.
 _SHORTEST_GAP_S = 8
+# Beside speech or applause, less sound than this is no piece, unless it is this share of the recording's sound.
+_SHORTEST_PIECE_S, _LEAST_SHARE = 8, 0.25
+
+
+def find_scraps(music: np.ndarray, interruptions: np.ndarray) -> np.ndarray:
+    """The seconds of `music` that belong to an interruption beside them, such as a cough or the last claps.
+
+    All three are (seconds,) masks.
+    """
+    seconds, scraps, before = np.flatnonzero(music), np.zeros_like(music), interruptions.cumsum()
+    cuts = (np.diff(before[seconds]) > 0) | (np.diff(seconds) > _SHORTEST_GAP_S)
+    for own in np.split(seconds, np.flatnonzero(cuts) + 1):
+        if 0 < len(own) < min(_SHORTEST_PIECE_S, _LEAST_SHARE * (music | interruptions).sum()):
+            scraps[own] = interruptions[max(own[0] - _SHORTEST_GAP_S, 0) : own[-1] + _SHORTEST_GAP_S + 1].any()
+    return scraps
 
 
 def find_pieces(

@@ -5,6 +5,7 @@ import pandas as pd
 
 from naghma.classify.calibration import Calibration
 from naghma.classify.scores import one_hot, shares
+from naghma.corpus.passages import SET_ASIDE
 from naghma.embed.embeddings import Embeddings
 from naghma.features.melody import BINS, blur
 from naghma.labelling.result import PIECES, RESULT, SEGMENTS, Labelling
@@ -18,7 +19,8 @@ def conclude(
     """Give each segment, piece and recording its label, confidence and status. Given labels stay as they are."""
     corpus, labels, sure = timeline.corpus, timeline.labels, settings.propagate.sure
     segments = timeline.table(timeline.segments, calibration, sure=sure)
-    segments.loc[segments["status"] == "speech", ["label", "confidence"]] = "speech", 1.0
+    for kind in SET_ASIDE:
+        segments.loc[segments["status"] == kind, ["label", "confidence"]] = kind, 1.0
 
     stretches = timeline.pieces(by_class=settings.task == "mode")
     pieces = timeline.table(stretches, calibration, sure=sure)

@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 from naghma.classify.calibration import Calibration, Passages
 from naghma.classify.scores import best_classes, one_hot, shares, unit
 from naghma.corpus.labels import Labels
-from naghma.corpus.passages import MUSIC, SILENCE, SPEECH, Corpus
+from naghma.corpus.passages import APPLAUSE, MUSIC, SILENCE, SPEECH, Corpus
 from naghma.labelling.scoring import ChunkScores
 
 _LONGEST_REST_S = 2
@@ -48,9 +48,9 @@ class Timeline:
 
     @cached_property
     def segments(self) -> Stretches:
-        """Runs of speech, and runs of one class that are given or predicted throughout."""
-        codes = np.where(self.classes >= 0, 2 * self.classes + (self.labels.seconds >= 0) + 1, -1)
-        return self._pooled(*_runs(np.where(self.corpus.kinds == SPEECH, 0, codes), self.corpus))
+        """Runs of speech or of applause, and runs of one class that are given or predicted throughout."""
+        codes = np.where(self.classes >= 0, 2 * self.classes + (self.labels.seconds >= 0) + APPLAUSE + 1, -1)
+        return self._pooled(*_runs(np.where(self.corpus.kinds > MUSIC, self.corpus.kinds, codes), self.corpus))
 
     def pieces(self, *, by_class: bool) -> Stretches:
         """The corpus's pieces. With `by_class`, a change of class starts another."""
@@ -83,11 +83,12 @@ class Timeline:
         confidence, novel = stretches.given.astype(float), np.zeros(len(best), int)
         if calibration is not None and (asked := ~stretches.given & (best >= 0)).any():
             confidence[asked], novel[asked] = calibration(stretches.passages[asked], best[asked])
-        music, speech = (
+        music, speech, applause = (
             np.diff(np.append(0, (corpus.kinds == kind).cumsum())[[stretches.starts, stretches.ends]], axis=0)[0] > 0
-            for kind in (MUSIC, SPEECH)
+            for kind in (MUSIC, SPEECH, APPLAUSE)
         )
-        cases = {"given": stretches.given, "speech": speech & ~music, "none": best < 0, "sure": confidence >= sure}
+        cases = {"given": stretches.given, "speech": speech & ~music, "applause": applause & ~music}
+        cases |= {"none": best < 0, "sure": confidence >= sure}
         rows = corpus.recording_of_second[stretches.starts]
         columns = {
             "recording": rows,
@@ -98,7 +99,7 @@ class Timeline:
             ),
             "label": pd.array([*self.labels.classes, ""], str).take(best),
             "confidence": confidence,
-            "status": pd.array([*cases, "unsure"], str).take(np.select(list(cases.values()), range(4), 4)),
+            "status": pd.array([*cases, "unsure"], str).take(np.select(list(cases.values()), range(5), 5)),
             "novel": novel,
         }
         return pd.DataFrame(columns)

@@ -43,6 +43,8 @@ class Model:
     """Supervised networks, where `train_ssa.view_share` gives them a say."""
     aggregator: Aggregator = field(default_factory=lambda: Aggregator({}))
     """Their SSA."""
+    keeps_applause: bool = False
+    """As `keeps_speech`."""
 
     @property
     def chunk_s(self) -> int:

@@ -55,6 +55,7 @@ def save_model(model: Model, folder: Path) -> None:
         "weights_key": key,
         "lengths": sorted(model.aggregator.chosen),
         "labels_speech": model.keeps_speech,
+        "labels_applause": model.keeps_applause,
         "pretrained_key": model.pretrained_key,
         "settings": model.settings.model_dump(mode="json", include=_SAVED_SETTINGS),
     }
@@ -121,6 +122,7 @@ def _assembled(about: dict[str, Any], parts: dict[str, Tensors]) -> Model:
         classifier=Classifier(head, references, diffused, settings.propagate, chunk_head),
         calibration=Calibration(**parts["calibration"]),
         keeps_speech=about["labels_speech"],
+        keeps_applause=about.get("labels_applause", True),  # Formats 1 and 2 gave applause a class like any sound.
         pretrained_key=about["pretrained_key"],
         networks=networks_from_tensors(parts.get("networks", {}), settings),
         aggregator=Aggregator({length: stackers.get(length) for length in about["lengths"]}),

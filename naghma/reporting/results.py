@@ -12,7 +12,7 @@ from naghma.labelling.result import RESULT, SEGMENTS, Labelling
 from naghma.reporting.answers import with_held_out_labels
 from naghma.reporting.rendering import counted, percent
 
-STATUSES = ("given", "sure", "unsure", "speech", "none")
+STATUSES = ("given", "sure", "unsure", "speech", "applause", "none")
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ from naghma.steps.workspace import Place, Workspace
 from naghma.store import atomic_folder, content_key, lock, value_key
 
 _DIGEST = ".digest"
-_NO_PIECE = {"speech": "it is speech throughout"}
+_NO_PIECE = {"speech": "it is speech throughout", "applause": "it is applause throughout"}
 
 
 def export(out: Place, format: str, *, archive: Place | None = None) -> Path:

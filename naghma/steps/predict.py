@@ -55,7 +55,14 @@ def predict(model: Place, audio: Place | Iterable[Place], *, out: Place) -> Summ
 def _predict(workspace: Workspace, model: Model) -> dict[str, pd.DataFrame]:
     """Write what `export`, `review` and `search` read, and return the tables by name."""
     known, settings = Catalog.load(workspace.data / "catalog"), model.settings
-    corpus = cut_corpus(workspace, known, settings, chunk_s=model.chunk_s, keeps_speech=model.keeps_speech)
+    corpus = cut_corpus(
+        workspace,
+        known,
+        settings,
+        chunk_s=model.chunk_s,
+        keeps_speech=model.keeps_speech,
+        keeps_applause=model.keeps_applause,
+    )
     embeddings = model.embedder(corpus) if len(corpus.chunks) else Embeddings({})
     predictor = Predictor(corpus, model.embedder, embeddings, model.combination, settings, model).refined()
     with atomic_folder(workspace.data / "embeddings") as folder:

@@ -13,7 +13,7 @@ from safetensors.numpy import load_file
 
 from naghma.catalog.records import Catalog, load_table, save_tables
 from naghma.classify.combination import Combination
-from naghma.corpus.labels import Labels, given_labels, speech_is_a_class
+from naghma.corpus.labels import Labels, given_labels, is_a_class, speech_is_a_class
 from naghma.corpus.passages import Corpus, build_corpus
 from naghma.embed.fitting import embed_corpus, load_embedder, load_embeddings, load_history
 from naghma.embed.loop import Trainer
@@ -53,10 +53,14 @@ def embed(workspace: Workspace, settings: Settings, *, earlier: Path | None = No
     """
     catalog, speech_class = Catalog.load(workspace.data / "catalog"), settings.features.speech_class
     corpus = cut_corpus(workspace, catalog, settings, chunk_s=settings.features.chunk_s, keeps_speech=False)
-    if speech_is_a_class(corpus, given_labels(corpus, catalog), speech_class):
-        if not speech_class:
-            logger.info("One of the classes is speech, so speech is labelled like any other sound")
-        corpus = cut_corpus(workspace, catalog, settings, chunk_s=corpus.chunk_s, keeps_speech=True)
+    labels = given_labels(corpus, catalog)
+    speech, applause = speech_is_a_class(corpus, labels, speech_class), is_a_class("applause", corpus, labels)
+    for kind in ["speech"] * (speech and not speech_class) + ["applause"] * applause:
+        logger.info("One of the classes is %s, so %s is labelled like any other sound", kind, kind)
+    if speech or applause:
+        corpus = cut_corpus(
+            workspace, catalog, settings, chunk_s=corpus.chunk_s, keeps_speech=speech, keeps_applause=applause
+        )
     labels = given_labels(corpus, catalog, speech_class=speech_class)
     if len(catalog.classes) > 1:
         _check_classes(catalog, labels, set(labels.chunks.tolist()) - {-1}, "music in it")
@@ -126,6 +130,7 @@ def propagate(workspace: Workspace, settings: Settings, *, baselines: bool = Tru
         classifier=learnt.classifier.thinned(_SAVED_NODES, np.random.default_rng(settings.seed)),
         calibration=learnt.calibration,
         keeps_speech=labeller.corpus.keeps_speech,
+        keeps_applause=labeller.corpus.keeps_applause,
         pretrained_key=folder_key(settings.features.pretrained) if settings.features.has_pretrained else "",
         networks=networks,
     )
@@ -172,7 +177,13 @@ def load_labeller(workspace: Workspace) -> Labeller:
 
 
 def cut_corpus(
-    workspace: Workspace, catalog: Catalog, settings: Settings, *, chunk_s: int, keeps_speech: bool
+    workspace: Workspace,
+    catalog: Catalog,
+    settings: Settings,
+    *,
+    chunk_s: int,
+    keeps_speech: bool,
+    keeps_applause: bool = False,
 ) -> Corpus:
     """The catalogue's readable recordings, cut into pieces and chunks."""
     skipped = skipped_files(workspace)
@@ -180,7 +191,9 @@ def cut_corpus(
     if recordings.empty:
         raise InputError("no recording can be used; {}: {}".format(*pd.concat([skipped, catalog.skipped]).iloc[0]))
     tonics, load = catalog.annotations.dropna(subset="tonic_hz"), _feature_reader(workspace, settings)
-    return build_corpus(recordings, tonics, load, chunk_s=chunk_s, keeps_speech=keeps_speech)
+    return build_corpus(
+        recordings, tonics, load, chunk_s=chunk_s, keeps_speech=keeps_speech, keeps_applause=keeps_applause
+    )
 
 
 def _read_corpus(workspace: Workspace, settings: Settings) -> Corpus:

@@ -12,7 +12,7 @@ import soxr
 
 import naghma
 from tests.commands.runs import TABLES, TINY, contents, make_table, read
-from tests.features.sounds import KINDS, RATE, play, talk, tone, write
+from tests.features.sounds import KINDS, RATE, applause, play, talk, tone, write
 
 FORMATS = {
     "a.m4a": {"codec": "aac"},
@@ -198,3 +198,20 @@ def test_speech_is_labelled_only_when_the_examples_are_speech(plain, tmp_path, n
     for found in (read(tmp_path / "out"), read(tmp_path / "predicted")):
         assert found.at["talk.wav", "label"] == (name if is_speech else "")
         assert (found.at["talk.wav", "status"] == "speech") != is_speech
+
+
+@pytest.mark.parametrize("labelled", [False, True])
+def test_applause_parts_pieces_unless_it_is_a_class(plain, tmp_path, labelled):
+    archive = shutil.copytree(plain.archive, tmp_path / "archive")
+    for people in (20, 40, 80):
+        write(archive / f"hall-{people}.wav", applause(4, people=people))
+    write(archive / "tape.wav", np.concatenate([play("reed", 9, 7), applause(4, people=30), play("bell", 9, 7)]))
+    rows = [*plain.rows, *["hall-20.wav,ovation", "hall-40.wav,ovation"] * labelled]
+    naghma.label(archive, make_table(tmp_path / "given.csv", rows), out=tmp_path / "out", settings=TINY)
+    naghma.predict(tmp_path / "out" / "model", archive, out=tmp_path / "predicted")
+    for out in (tmp_path / "out", tmp_path / "predicted"):
+        assert read(out).at["hall-80.wav", "label"] == ("ovation" if labelled else "")
+        assert (read(out).at["hall-80.wav", "status"] == "applause") != labelled
+        if not labelled:
+            assert read(out, "segments").loc["tape.wav", "label"].tolist() == ["reed", "applause", "bell"]
+            assert read(out, "pieces").loc["tape.wav", "start_s"].tolist() == [0, 13]

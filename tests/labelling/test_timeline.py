@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from naghma.classify import smoothing
 from naghma.corpus.labels import Labels
-from naghma.corpus.passages import MUSIC, SILENCE, SPEECH, Corpus
+from naghma.corpus.passages import APPLAUSE, MUSIC, SILENCE, SPEECH, Corpus
 from naghma.embed.embeddings import Embeddings
 from naghma.labelling.conclusion import conclude
 from naghma.labelling.scoring import ChunkScores
@@ -39,12 +39,12 @@ def test_smoothing_is_a_plain_forward_backward_pass(lengths, persistence):
 
 
 def concluded(*recordings, task="instrument"):
-    """A letter a second: a and b are predicted, A and B are given, ? has no evidence, s is speech and . silence."""
+    """A letter a second: a and b are predicted, A and B are given, ? has no evidence, s speech, c claps, . silence."""
     marks = np.array(list("".join(recordings)))
-    kinds = np.select([marks == "s", marks == "."], [SPEECH, SILENCE], MUSIC)
+    kinds = np.select([marks == "s", marks == "c", marks == "."], [SPEECH, APPLAUSE, SILENCE], MUSIC)
     table = pd.DataFrame({"file": recordings, "key": recordings, "seconds": map(len, recordings)})
     found = [
-        (row, *part.span()) for row, own in enumerate(recordings) for part in re.finditer(r"[^s.]([^s]*[^s.])?", own)
+        (row, *part.span()) for row, own in enumerate(recordings) for part in re.finditer(r"[^sc.]([^sc]*[^sc.])?", own)
     ]
     pieces = pd.DataFrame(found, columns=["recording", "start_s", "end_s"], dtype=int).assign(tonic_hz=np.nan)
     corpus = Corpus(table.assign(duration_s=table["seconds"] - 0.5), kinds, pieces, 1, False, None)
@@ -64,6 +64,7 @@ def concluded(*recordings, task="instrument"):
         ("a...a", [(0, 1, "a", "sure"), (4, 4.5, "a", "sure")]),
         ("aAAa", [(0, 1, "a", "sure"), (1, 3, "a", "given"), (3, 3.5, "a", "sure")]),
         ("...ssb...", [(3, 5, "speech", "speech"), (5, 6, "b", "sure")]),
+        ("accs.", [(0, 1, "a", "sure"), (1, 3, "applause", "applause"), (3, 4.5, "speech", "speech")]),
         ("..", []),
     ],
 )
