@@ -10,9 +10,9 @@ from naghma.corpus.passages import Corpus
 from naghma.embed.embeddings import Embeddings
 from naghma.embed.tonic import Clues, TonicFinder, candidates, likeliest_hz
 from naghma.features.description import describe
+from naghma.features.drone import DRONE_BLOCK_S
 from naghma.features.melody import BINS, Melody
 from naghma.features.pitch import PITCH_RATE
-from naghma.features.tonic import DRONE_BLOCK_S
 from naghma.progress import track
 from naghma.settings.melody import Melody as MelodySettings
 from naghma.settings.sections import Settings

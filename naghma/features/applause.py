@@ -17,7 +17,7 @@ _FRAME = 512
 # Bins of 31.25 Hz: 125 to 400 Hz, 700 to 2,500 Hz, 4 to 5.5 kHz, and 400 to 3,500 Hz.
 _LOW, _CLAPS, _HIGH, _BROAD = slice(4, 13), slice(22, 80), slice(128, 176), slice(13, 112)
 # Each measure, in dB, turns from "not applause" to "applause" across its range.
-_OVER_LOW, _OVER_HIGH, _RIPPLE, _GAPS = (-7, -3), (2, 5), (1.7, 1.3), (12, 8)
+_OVER_LOW, _OVER_HIGH, _RIPPLE, _GAPS, _PEAKS = (-7, -3), (2, 5), (1.7, 1.3), (12, 8), (9, 5)
 
 _LEAST_SCORE = 0.5
 _SHORTEST_S = 2
@@ -66,6 +66,8 @@ def _score(power: np.ndarray) -> np.ndarray:
         _OVER_LOW: claps_db - _decibels(mean[:, _LOW].mean(axis=1)),
         _OVER_HIGH: claps_db - np.median(mean_db[:, _HIGH], axis=1),
         _RIPPLE: np.abs(mean_db - ndimage.uniform_filter1d(mean_db, 9, axis=1))[:, _BROAD].mean(axis=1),
+        # A few pure partials over faint noise leave little ripple, but hold most of the power.
+        _PEAKS: _decibels(mean[:, _LOW.start :].mean(axis=1)) - claps_db,
         _GAPS: _decibels(levels.mean(axis=1)) - _decibels(np.sort(levels, axis=1)[:, levels.shape[1] // 4]),
     }
     return np.min([(values - no) / (yes - no) for (no, yes), values in measures.items()], axis=0).clip(0, 1)

@@ -32,8 +32,8 @@ from naghma.store import (
 )
 
 _MODULES = """
-activity checkpoint chroma decode demux encoder extract gain huggingface mel melody musicnn musicnn_weights panns pitch
-pretrained speech stored texture tonic whisper
+activity checkpoint chroma decode demux drone encoder extract gain huggingface mel musicnn musicnn_weights panns pitch
+pretrained speech stored texture whisper
 applause pitch_candidates pitch_network spectra tracker voice_activity
 """
 _CODE = [f"features/{name}.py" for name in _MODULES.split()] + ["features/pitch_network.safetensors"]

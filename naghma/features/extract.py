@@ -14,7 +14,7 @@ import soxr
 
 from naghma.catalog.scan import is_pitch_track
 from naghma.errors import AudioError
-from naghma.features import chroma, decode, pitch, speech, tonic
+from naghma.features import chroma, decode, drone, pitch, speech
 from naghma.features.applause import applause_scores
 from naghma.features.demux import Findings
 from naghma.features.gain import levelling_gain, with_gain
@@ -153,7 +153,7 @@ class _Extractor:
             self._frames.write(self._mel.push(block.samples, last=block.last).tobytes())
         else:
             parts["pitch_hz"].append(track_block(block.plain))
-            parts["drone"].append(tonic.measure_drone(block.plain))
+            parts["drone"].append(drone.measure_drone(block.plain))
         if settings.kind == "chroma":
             self._frames.write(_chroma_bytes(chroma.chroma(block.plain)))
         if settings.has_pretrained:

@@ -1,41 +1,14 @@
 """What one recording says about its own tonic, before it is compared with any other."""
 
 import numpy as np
-from scipy.ndimage import median_filter
 
+from naghma.features.drone import DRONE_ORIGIN_HZ
 from naghma.features.melody import BINS, Melody, blur
-from naghma.features.pitch import PITCH_RATE, SAMPLE_RATE
-from naghma.features.spectra import parabolic_offset, spectrogram
+from naghma.features.pitch import PITCH_RATE
 
-DRONE_BINS = BINS
-DRONE_BLOCK_S = 30
-"""A recording's stored drone has a row for each block of this length."""
-
-_DRONE_ORIGIN_HZ = 440.0
-_DRONE_WINDOW = 8192
-_DRONE_BAND = slice(30, 1024)  # About 60 Hz to 2 kHz.
-# In a shorter block one held note would pass for a drone.
-_DRONE_SHORTEST_S = 5
 # Below this share of the sound, what is steady is as likely to be hum or reverberation.
 _DRONE_FAINT = 0.02
 _FOURTH, _FIFTH = 50, 70
-
-
-def measure_drone(samples: np.ndarray) -> np.ndarray:
-    """(1, DRONE_BINS) the share of a block of 16 kHz audio that sounds throughout it, by pitch class upward from A."""
-    drone = np.zeros((1, DRONE_BINS), np.float32)
-    if len(samples) < _DRONE_SHORTEST_S * SAMPLE_RATE:
-        return drone
-    magnitude = spectrogram(samples, window=_DRONE_WINDOW, hop=_DRONE_WINDOW // 2, size=_DRONE_WINDOW)
-    magnitude = magnitude[1:-1, _DRONE_BAND]
-    steady = np.quantile(magnitude, 0.15, axis=0)
-    clear = steady - 3 * median_filter(steady, 31)
-    peaks = 1 + np.flatnonzero((steady[1:-1] > steady[:-2]) & (steady[1:-1] >= steady[2:]) & (clear[1:-1] > 0))
-    offsets = parabolic_offset(*np.log(steady[peaks + np.array([[-1], [0], [1]])] + 1e-12))
-    hz = (_DRONE_BAND.start + peaks + offsets) * SAMPLE_RATE / _DRONE_WINDOW
-    classes = np.rint(BINS * np.log2(hz / _DRONE_ORIGIN_HZ)).astype(int) % BINS
-    np.add.at(drone[0], classes, clear[peaks] / max(np.linalg.norm(magnitude, axis=1).mean(), 1e-12))
-    return drone
 
 
 def melody_cue(melody: Melody) -> np.ndarray:
@@ -54,7 +27,7 @@ def drone_cue(melody: Melody, drone: np.ndarray) -> np.ndarray:
     """
     if not len(drone):
         return np.ones(BINS, np.float32)
-    steady = np.roll(drone.mean(axis=0), melody.bin_of(_DRONE_ORIGIN_HZ)) @ blur(BINS, 15)
+    steady = np.roll(drone.mean(axis=0), melody.bin_of(DRONE_ORIGIN_HZ)) @ blur(BINS, 15)
     roots = np.sqrt(steady)
     support = roots * (roots + 2 * np.roll(roots, -_FIFTH))
     return _to_peak(support + 0.05 * support.max() + _DRONE_FAINT) ** 4

@@ -42,6 +42,7 @@ def test_applause_is_found_over_a_drone_that_goes_on():
     [
         lambda: play_tabla(62, 0.12, 8, np.random.default_rng(0)),
         lambda: play("drum", 8, 0),
+        lambda: play("bell", 8, 0),
         lambda: cymbal_roll(8),
         lambda: noise(8),
         lambda: signal.lfilter([1], [1, -0.9], noise(8)),
@@ -49,7 +50,7 @@ def test_applause_is_found_over_a_drone_that_goes_on():
         lambda: talk(8),
         lambda: np.zeros(8 * RATE),
     ],
-    ids=["tabla", "snare", "cymbal", "hiss", "rumble", "telephone hiss", "speech", "silence"],
+    ids=["tabla", "snare", "bell", "cymbal", "hiss", "rumble", "telephone hiss", "speech", "silence"],
 )
 def test_other_noises_are_not_applause(sound):
     assert not found_in(play("reed", 3, 0), sound(), play("reed", 3, 1)).any()

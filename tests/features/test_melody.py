@@ -4,8 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from naghma.features.description import PART_WEIGHTS, describe, phrases
+from naghma.features.drone import measure_drone
 from naghma.features.melody import Melody
-from naghma.features.tonic import drone_cue, estimate_tonic, measure_drone
+from naghma.features.tonic import drone_cue, estimate_tonic
 from naghma.features.tracker import track_block
 from tests.features.tunes import SCALES, cents_off, drone, improvise, sing
 

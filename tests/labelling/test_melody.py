@@ -11,8 +11,8 @@ from naghma.corpus.passages import build_corpus
 from naghma.embed.melody_fitting import fit_melody
 from naghma.embed.vectors import choose_combination
 from naghma.errors import InputError
+from naghma.features.drone import measure_drone
 from naghma.features.stored import Features
-from naghma.features.tonic import measure_drone
 from naghma.labelling.labeller import Labeller
 from naghma.model.predictor import Model, Predictor
 from naghma.model.saved import read_model, save_model
