@@ -73,8 +73,9 @@ stages:
       deps: [
         "data/plan/${item}/train_encoder.json", "data/${item}/catalog", "data/${item}/features",
         stages/train_encoder.py, naghma/steps/features.py, naghma/steps/training.py, naghma/classify, naghma/corpus,
-        naghma/embed, naghma/features, naghma/labelling, naghma/model, naghma/papers, naghma/catalog/records.py,
-        naghma/catalog/scan.py, naghma/catalog/splits.py, naghma/hardware.py, naghma/tensors.py,
+        naghma/embed, naghma/features, naghma/labelling, naghma/model, naghma/papers, naghma/catalog/cells.py,
+        naghma/catalog/records.py, naghma/catalog/scan.py, naghma/catalog/splits.py, naghma/hardware.py,
+        naghma/tensors.py,
         stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py, naghma/steps/timings.py,
         naghma/settings, naghma/errors.py, naghma/progress.py, naghma/store.py,
       ]
@@ -91,8 +92,9 @@ stages:
         "data/plan/${item}/propagate.json", "data/${item}/catalog", "data/${item}/features", "models/${item}/encoder",
         "data/${item}/embeddings",
         stages/propagate.py, naghma/steps/features.py, naghma/steps/training.py, naghma/classify, naghma/corpus,
-        naghma/embed, naghma/features, naghma/labelling, naghma/model, naghma/papers, naghma/catalog/records.py,
-        naghma/catalog/scan.py, naghma/catalog/splits.py, naghma/hardware.py, naghma/tensors.py,
+        naghma/embed, naghma/features, naghma/labelling, naghma/model, naghma/papers, naghma/catalog/cells.py,
+        naghma/catalog/records.py, naghma/catalog/scan.py, naghma/catalog/splits.py, naghma/hardware.py,
+        naghma/tensors.py,
         stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py, naghma/steps/timings.py,
         naghma/settings, naghma/errors.py, naghma/progress.py, naghma/store.py,
       ]
@@ -110,8 +112,8 @@ stages:
         "data/${item}/embeddings", "models/${item}/propagated",
         stages/train_ssa.py, naghma/steps/features.py, naghma/steps/ssa.py, naghma/steps/training.py, naghma/classify,
         naghma/corpus, naghma/embed, naghma/features, naghma/labelling, naghma/model, naghma/papers,
-        naghma/catalog/records.py, naghma/catalog/scan.py, naghma/catalog/splits.py, naghma/hardware.py,
-        naghma/tensors.py,
+        naghma/catalog/cells.py, naghma/catalog/records.py, naghma/catalog/scan.py, naghma/catalog/splits.py,
+        naghma/hardware.py, naghma/tensors.py,
         stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py, naghma/steps/timings.py,
         naghma/settings, naghma/errors.py, naghma/progress.py, naghma/store.py,
       ]

@@ -9,3 +9,4 @@ from .steps.history import compare as compare
 from .steps.history import diff as diff
 from .steps.listen import listen as listen
 from .steps.predict import predict as predict
+from .steps.search import search as search

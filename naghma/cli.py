@@ -105,6 +105,25 @@ def index(
 
 
 @app.command()
+def search(
+    out: Results,
+    query: Annotated[str, typer.Argument(help="A recording's name in the archive, or any audio file.")],
+    start: Annotated[str | None, typer.Option(metavar="T", help="Where the example starts: 90 or 1:30.")] = None,
+    end: Annotated[str | None, typer.Option(metavar="T", help="Where it ends.")] = None,
+    top: Annotated[int, typer.Option(metavar="N", help="How many recordings to list.")] = 20,
+    task: Annotated[
+        Task | None, typer.Option(help="Where OUT has several: `mode` compares melodies, and the others timbre.")
+    ] = None,
+) -> None:
+    """List the passages that are most like an example, as CSV, best first."""
+    from naghma.reporting.tables import table_text
+
+    with progress.shown():
+        found = naghma.search(out, query, start=start, end=end, top=top, task=task and task.value)
+    typer.echo(table_text(found), nl=False)
+
+
+@app.command()
 def predict(
     model: SavedModel, audio: Annotated[list[Path], typer.Argument(help="Files or folders.")], out: Out
 ) -> None:
@@ -140,10 +159,10 @@ def review(
 @app.command()
 def export(
     out: Results,
-    format: Annotated[str, typer.Option(help="xlsx, cue, audacity, raven, label-studio or jams.")],
+    format: Annotated[str, typer.Option(help="xlsx, cue, audacity, raven, label-studio, jams or embeddings.")],
     archive: MovedArchive = None,
 ) -> None:
-    """Write the catalogue or the timeline for another tool."""
+    """Write the catalogue, the timeline or the embeddings for another tool."""
     with progress.shown():
         folder = naghma.export(out, format, archive=archive)
     typer.echo(f"Written to {folder}.")

@@ -29,7 +29,12 @@ def search(queries: np.ndarray, vectors: np.ndarray, k: int, *, probed_cells: in
     The search is exact, unless `probed_cells` says how many cells of an inverted index each query reads.
     """
     arguments = np.ascontiguousarray(queries, np.float32), np.ascontiguousarray(vectors, np.float32), k, probed_cells
-    if sys.platform == "darwin":
+    if sys.platform == "darwin" and len(queries) == 1 and k <= len(vectors):
+        # Sending the vectors to another process would take far longer than the one product.
+        cosines = arguments[0] @ arguments[1].T
+        indices = np.argsort(-cosines)[:, :k]
+        cosines = cosines[:, indices[0]]
+    elif sys.platform == "darwin":
         # There faiss and torch each bring an OpenMP runtime, and two in one process crash.
         cosines, indices = get_reusable_executor(max_workers=1).submit(_search, *arguments).result()
     else:
@@ -70,13 +75,15 @@ def _search(queries: np.ndarray, vectors: np.ndarray, k: int, probed_cells: int)
     import faiss
 
     dimensions, cells = vectors.shape[1], len(vectors) // _CELL_SIZE
-    index = faiss.IndexFlatIP(dimensions)
     if 0 < probed_cells < cells:
-        index = faiss.IndexIVFFlat(index, dimensions, cells, faiss.METRIC_INNER_PRODUCT)
+        index = faiss.IndexIVFFlat(faiss.IndexFlatIP(dimensions), dimensions, cells, faiss.METRIC_INNER_PRODUCT)
         # Rough centres serve as well as converged ones, which would take longer than the search.
         index.cp.niter, index.cp.min_points_per_centroid, index.cp.max_points_per_centroid = 3, 1, 16
         index.nprobe = probed_cells
         index.train(vectors)
-    index.add(vectors)
-    cosines, indices = index.search(queries, k)
+        index.add(vectors)
+        cosines, indices = index.search(queries, k)
+    else:
+        # The search of a flat index, without the copy that one would make.
+        cosines, indices = faiss.knn(queries, vectors, k, faiss.METRIC_INNER_PRODUCT)
     return cosines, indices.astype(np.int32)

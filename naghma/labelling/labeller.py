@@ -16,7 +16,6 @@ from naghma.corpus.labels import Labels, given_labels
 from naghma.corpus.passages import Corpus
 from naghma.embed.embeddings import Embedder, Embeddings
 from naghma.embed.vectors import Vectors, choose_combination, combined
-from naghma.features.stored import Features
 from naghma.labelling.conclusion import conclude
 from naghma.labelling.nodes import Nodes, chunk_nodes, piece_nodes, with_chunk_head
 from naghma.labelling.result import RESULT, Labelling
@@ -45,11 +44,6 @@ class Labeller:
     @cached_property
     def vectors(self) -> Vectors:
         return combined(self.corpus, self.embeddings, self.combination, self.settings.propagate)
-
-    def embed(self, features: Features, music: np.ndarray) -> tuple[Corpus, Vectors]:
-        """The seconds of another recording that `music` marks, as one piece: its chunks, and their vectors."""
-        corpus = Corpus.of_passage(features, music, chunk_s=self.corpus.chunk_s)
-        return corpus, combined(corpus, self.embedder(corpus), self.combination, self.settings.propagate)
 
     def given(self, catalog: Catalog) -> Labels:
         return given_labels(self.corpus, catalog, speech_class=self.settings.features.speech_class)

@@ -2,19 +2,23 @@
 
 import math
 from collections.abc import Collection
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from naghma.catalog.cells import clock
+from naghma.catalog.records import load_table, save_tables
 from naghma.classify import neighbours
 from naghma.classify.scores import unit
 from naghma.errors import InputError
 
-RESULTS = ["file", "start_s", "end_s", "score"]
+RESULTS = {"file": str, "start_s": float, "end_s": float, "score": float}
 
-# For each result that is asked for, this many chunks are found, and this many recordings are scored in full.
-_CHUNKS, _CANDIDATES = 50, 5
+# At least so many of the nearest chunks are found. A passage's other chunks count as the farthest of those.
+_FEWEST_CHUNKS = 10_000
+# So many more passages than were asked for are scored exactly.
+_SPARE_PASSAGES = 50
 
 
 class PassageIndex:
@@ -24,10 +28,22 @@ class PassageIndex:
     """
 
     def __init__(self, recordings: pd.DataFrame, chunks: pd.DataFrame, vectors: np.ndarray) -> None:
+        self.recordings, self.vectors = recordings[["file", "duration_s"]], vectors
+        self.chunks = chunks[["recording", "start_s", "end_s", "music_s"]]
         self._files, self._durations = pd.Index(recordings["file"]), recordings["duration_s"].to_numpy()
-        self._recordings, self._vectors = chunks["recording"].to_numpy(), vectors
-        self._starts, self._ends, self._music_s = (chunks[name].to_numpy() for name in ("start_s", "end_s", "music_s"))
-        self._firsts = np.searchsorted(self._recordings, np.arange(len(recordings) + 1))
+        self._recording_of, self._starts, self._ends, self._music_s = self.chunks.to_numpy(int).T.copy()
+        self._firsts = np.searchsorted(self._recording_of, np.arange(len(recordings) + 1))
+
+    def save(self, folder: Path) -> None:
+        """Write into `folder`, which is new."""
+        folder.mkdir()
+        save_tables(folder, {"recordings": self.recordings, "chunks": self.chunks})
+        np.save(folder / "vectors.npy", self.vectors)
+
+    @classmethod
+    def load(cls, folder: Path) -> "PassageIndex":
+        vectors = np.load(folder / "vectors.npy", mmap_mode="r")
+        return cls(load_table(folder, "recordings"), load_table(folder, "chunks"), vectors)
 
     def like(
         self,
@@ -39,50 +55,72 @@ class PassageIndex:
         without: Collection[str] = (),
     ) -> pd.DataFrame:
         """`nearest` to a passage of one of the archive's recordings, or to all of it. That recording is left out."""
+        return self.nearest(*self.passage(file, start_s, end_s), top=top, without=[file, *without])
+
+    def passage(self, file: str, start_s: float | None = None, end_s: float | None = None) -> tuple[np.ndarray, float]:
+        """The vector of a passage, and its seconds of music. Raises `InputError` if it has none."""
         if file not in self._files:
             raise InputError(f"no recording that could be read is named '{file}'")
         row = self._files.get_indexer([file])[0]
-        own = np.arange(self._firsts[row], self._firsts[row + 1])
+        own, duration_s = slice(self._firsts[row], self._firsts[row + 1]), self._durations[row]
+        first_s, last_s = start_s or 0, min(math.inf if end_s is None else end_s, duration_s)
+        if first_s >= duration_s:
+            raise InputError(f"the passage starts at {clock(first_s)}, but '{file}' lasts {clock(duration_s)}")
         starts, ends = self._starts[own], self._ends[own]
-        inside = np.minimum(ends, math.inf if end_s is None else end_s) - np.maximum(starts, start_s or 0)
-        seconds = inside.clip(0) * self._music_s[own] / (ends - starts)
-        vector = seconds @ self._vectors[own]
+        inside = (np.minimum(ends, last_s) - np.maximum(starts, first_s)).clip(0)
+        seconds = (inside * self._music_s[own] / (ends - starts)).astype(np.float32)
+        vector = seconds @ self.vectors[own] if seconds.any() else seconds[:0]
         if not vector.any():
-            raise nothing_to_search(file, start_s, end_s, self._durations[row])
-        return self.nearest(vector, seconds.sum(), top=top, without=[file, *without])
+            times = f" from {clock(first_s)} to {clock(last_s)}" if start_s or end_s else ""
+            raise InputError(f"'{file}' has no music to search by{times}")
+        return unit(vector), float(seconds.sum())
 
     def nearest(self, vector: np.ndarray, length_s: float, *, top: int, without: Collection[str] = ()) -> pd.DataFrame:
-        """`RESULTS` for the `top` recordings, best first: each one's best passage with about `length_s` of music."""
-        vector, sizes = unit(vector).astype(np.float32), np.diff(self._firsts)
-        left_out = np.zeros(len(self._files), bool)
-        left_out[self._files.get_indexer(self._files.intersection(pd.Index(list(without), dtype=str)))] = True
-        # Enough chunks that `top` recordings are among them, even if the longest ones fill the list.
-        count = sizes[left_out].sum() + max(np.sort(sizes)[-top:].sum(), _CHUNKS * top)
-        found = neighbours.search(vector[None], self._vectors, int(min(count, len(self._vectors)))).indices[0]
-        rows = pd.unique(self._recordings[found])
-        passages = [self._best_passage(row, vector, length_s) for row in rows[~left_out[rows]][: _CANDIDATES * top]]
-        table = pd.DataFrame(filter(None, passages), columns=RESULTS).astype(dict.fromkeys(RESULTS[1:], float))
+        """`RESULTS` for the `top` recordings, best first: each one's best passage with about `length_s` of music.
+
+        A single chunk says little about a mode, so passages as long as the query are compared as wholes.
+        """
+        rows = []
+        if len(self.vectors):
+            left_out = self._files.isin(list(without))
+            firsts, ends = self._best_passages(self._similarities(vector, left_out, top), length_s, left_out)
+            for first, end in zip(firsts[: top + _SPARE_PASSAGES], ends, strict=False):
+                mean, row = (
+                    self._music_s[first:end].astype(np.float32) @ self.vectors[first:end],
+                    self._recording_of[first],
+                )
+                if mean.any():
+                    end_s = min(self._ends[end - 1], self._durations[row])
+                    rows.append((self._files[row], self._starts[first], end_s, unit(mean) @ vector))
+        table = pd.DataFrame(rows, columns=list(RESULTS)).astype(RESULTS)
         return table.sort_values(["score", "file"], ascending=[False, True], ignore_index=True).head(top)
 
-    def _best_passage(self, row: int, vector: np.ndarray, length_s: float) -> tuple[str, float, float, float] | None:
-        """A single chunk says little about a mode, so a passage as long as the query is scored as a whole."""
-        own = slice(self._firsts[row], self._firsts[row + 1])
-        vectors, seconds = self._vectors[own], self._music_s[own].astype(np.float32)
-        count = int(np.clip(round(length_s / seconds.max()), 1, len(seconds)))
-        similarity, music_s = (
-            np.convolve(each, np.ones(count), "valid") for each in (vectors @ vector * seconds, seconds)
-        )
-        first = int((similarity / music_s).argmax())
-        mean = seconds[first : first + count] @ vectors[first : first + count]
-        if not mean.any():
-            return None
-        end_s = min(self._ends[own][first + count - 1], self._durations[row])
-        return self._files[row], self._starts[own][first], end_s, float(unit(mean) @ vector)
+    def _similarities(self, vector: np.ndarray, left_out: np.ndarray, top: int) -> np.ndarray:
+        """(chunks,) how far each one's cosine lies above that of the farthest chunk that was found."""
+        sizes = np.diff(self._firsts)
+        # Enough chunks that `top` recordings are among them, even if the longest ones fill the list.
+        count = sizes[left_out].sum() + max(np.sort(sizes)[-top:].sum() + 1, _FEWEST_CHUNKS)
+        found = neighbours.search(vector[None], self.vectors, int(min(count, len(self.vectors))))
+        similarities = np.zeros(len(self.vectors))
+        similarities[found.indices[0]] = found.cosines[0] - found.cosines.min()
+        return similarities
 
+    def _best_passages(
+        self, similarities: np.ndarray, length_s: float, left_out: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The first chunk of each recording's passage of highest mean similarity, and the one after its last.
 
-def nothing_to_search(name: str, start_s: float | None, end_s: float | None, duration_s: float) -> InputError:
-    """The refusal of a query that has no vector."""
-    if start_s is not None and start_s >= duration_s:
-        return InputError(f"the passage starts at {clock(start_s)}, but '{name}' lasts {clock(duration_s)}")
-    passage = f" from {clock(start_s or 0)} to {clock(min(end_s or math.inf, duration_s))}" if start_s or end_s else ""
-    return InputError(f"'{name}' has no music to search by{passage}")
+        The best come first. A recording that is shorter than `length_s` is one passage.
+        """
+        count = max(round(length_s / self._music_s.max()), 1)
+        rows = np.flatnonzero(np.diff(self._firsts))
+        bounds, sizes = self._firsts[rows], np.diff(self._firsts)[rows]
+        lengths = np.minimum(sizes, count).repeat(sizes)
+        firsts = np.minimum(np.arange(len(lengths)), (bounds + sizes).repeat(sizes) - lengths)
+        sums, seconds = (np.append(0, own.cumsum()) for own in (similarities * self._music_s, self._music_s))
+        means = (sums[firsts + lengths] - sums[firsts]) / (seconds[firsts + lengths] - seconds[firsts])
+        highest = np.maximum.reduceat(means, bounds)
+        tied = np.flatnonzero(means == highest.repeat(sizes))
+        order = np.argsort(-highest, kind="stable")
+        best = tied[np.searchsorted(tied, bounds)][order[~left_out[rows[order]]]]
+        return firsts[best], firsts[best] + lengths[best]

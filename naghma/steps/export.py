@@ -14,6 +14,7 @@ from naghma.errors import InputError
 from naghma.labelling.result import Labelling
 from naghma.reporting.exports import annotations
 from naghma.reporting.exports.cue import cue
+from naghma.reporting.exports.embeddings import embeddings
 from naghma.reporting.exports.files import Files
 from naghma.reporting.exports.label_studio import label_studio
 from naghma.reporting.exports.pieces import piece_tasks, read_pieces
@@ -22,6 +23,7 @@ from naghma.reporting.rendering import duration
 from naghma.reporting.results import skipped_table
 from naghma.steps.features import skipped_files
 from naghma.steps.locate import recording_paths
+from naghma.steps.search import load_index
 from naghma.steps.workspace import Place, Workspace
 from naghma.store import atomic_folder, content_key, lock, value_key
 
@@ -124,6 +126,7 @@ _OF_EACH_TASK: dict[str, Callable[[_Run], Files]] = {
     "raven": lambda run: annotations.raven(run.recordings, run.labelling.segments),
     "label-studio": _label_studio,
     "jams": lambda run: annotations.jams(run.recordings, run.labelling.segments),
+    "embeddings": lambda run: embeddings(load_index(run.workspace)),
 }
 _OF_ALL_TASKS: dict[str, Callable[[_Run], Files]] = {"xlsx": _xlsx, "cue": _cue}
 

@@ -27,6 +27,7 @@ from naghma.features.stored import Features
 from naghma.labelling.labeller import Labeller, Learnt
 from naghma.labelling.result import Labelling
 from naghma.labelling.scoring import ChunkScores, smoothed_chunks
+from naghma.labelling.search import PassageIndex
 from naghma.model.predictor import Model, Predictor
 from naghma.model.saved import read_model, save_model
 from naghma.papers.learned import learned_graph
@@ -158,11 +159,19 @@ def weighed_labeller(workspace: Workspace, catalog: Catalog, settings: Settings)
 
 
 def save_labelling(workspace: Workspace, labeller: Labeller, labelling: Labelling) -> None:
-    """Write `data/propagate`, with what `load_labeller` needs."""
+    """Write `data/propagate`, with what `load_labeller` and `search` need."""
     with atomic_folder(workspace.data / "propagate") as folder:
         labelling.save(folder)
+        passage_index(labeller).save(folder / "passages")
         save_tensors(labeller.combination.tensors(), folder / _COMBINATION)
         (folder / "settings.json").write_text(labeller.settings.model_dump_json(indent=2))
+
+
+def passage_index(labeller: Labeller) -> PassageIndex:
+    """The labeller's archive, for searching."""
+    corpus = labeller.corpus
+    vectors = labeller.vectors.chunks if len(corpus.chunks) else np.zeros((0, 1), np.float32)
+    return PassageIndex(corpus.recordings, corpus.chunks, vectors)
 
 
 def load_labeller(workspace: Workspace) -> Labeller:
