@@ -146,10 +146,12 @@ stages:
       params: [evaluate]
       deps: [
         "data/plan/${item}/evaluate.json", "data/${item}/catalog", "data/${item}/truth", "data/${item}/propagate",
-        "data/${item}/train_ssa",
-        stages/evaluate.py, naghma/steps/evaluate.py, naghma/reporting, naghma/catalog/annotations.py,
-        naghma/catalog/cells.py, naghma/catalog/holdout.py, naghma/catalog/records.py, naghma/catalog/splits.py,
-        naghma/classify/scores.py, naghma/history/record.py, naghma/labelling/result.py,
+        "data/${item}/train_ssa", "data/${item}/embeddings", "data/${item}/features",
+        stages/evaluate.py, naghma/steps/evaluate.py, naghma/steps/features.py, naghma/steps/training.py,
+        naghma/classify, naghma/corpus, naghma/embed, naghma/features, naghma/labelling, naghma/model, naghma/papers,
+        naghma/reporting, naghma/catalog/annotations.py, naghma/catalog/cells.py, naghma/catalog/holdout.py,
+        naghma/catalog/records.py, naghma/catalog/scan.py, naghma/catalog/splits.py, naghma/hardware.py,
+        naghma/history/record.py, naghma/tensors.py,
         stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py, naghma/steps/timings.py,
         naghma/settings, naghma/errors.py, naghma/progress.py, naghma/store.py,
       ]

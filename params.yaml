@@ -204,6 +204,10 @@ audit:
 
 # Scores against known labels, and the map.
 evaluate:
+  # How many draws of labels are scored, where `catalog.labels_per_class` or `label_counts` is set.
+  draws: 10
+  # Plot accuracy at each of these numbers of labels a class, such as `[1, 2, 5, 10]`.
+  label_counts: []
   # The most recordings drawn on the t-SNE map. 0 draws no map.
   map_points: 1000
   # How many equal bins of confidence the calibration error is measured in.

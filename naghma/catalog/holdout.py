@@ -1,5 +1,6 @@
 """Which recordings a study holds out, which labels it hides, and the truth that it is scored against."""
 
+import json
 import logging
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +12,7 @@ from naghma.catalog.records import Catalog, load_table, save_tables, with_column
 from naghma.catalog.splits import random_rank
 from naghma.errors import InputError
 from naghma.settings import data
-from naghma.store import atomic_folder
+from naghma.store import atomic_folder, write_json
 
 logger = logging.getLogger(__name__)
 
@@ -85,6 +86,10 @@ class LabelPool:
 
     catalog: Catalog
     truth: pd.DataFrame
+    per_class: int = 0
+    """The `count` of the run's own draw."""
+    seed: int = 0
+    """The `seed` of the run's draws."""
 
     def draw(self, count: int, *, seed: int, number: int = 0) -> tuple[Catalog, pd.DataFrame]:
         """The catalogue with `count` training labels a class, and the truth with the others added as `hidden`.
@@ -118,7 +123,9 @@ class LabelPool:
         with atomic_folder(folder) as partial:
             self.catalog.save(partial / "catalog")
             save_tables(partial, {"truth": self.truth})
+            write_json(partial / "draw.json", {"per_class": self.per_class, "seed": self.seed})
 
     @classmethod
     def load(cls, folder: Path) -> "LabelPool":
-        return cls(Catalog.load(folder / "catalog"), load_table(folder, "truth"))
+        draw = json.loads((folder / "draw.json").read_bytes())
+        return cls(Catalog.load(folder / "catalog"), load_table(folder, "truth"), **draw)

@@ -20,26 +20,26 @@ DRAWS = ["per_class", "draw", "file", "label", "predicted"]
 """The columns that both functions return: one row for each scored recording of each draw. Draws count from 1."""
 
 
-def further_draws(pool: LabelPool, refit: Refit, *, per_class: int, seed: int, draws: int) -> pd.DataFrame:
-    """Draws 2 to `draws` of `per_class` labels a class. Draw 1 is the run's own."""
+def further_draws(pool: LabelPool, refit: Refit, *, draws: int) -> pd.DataFrame:
+    """Draws 2 to `draws` of the pool's number of labels a class. Draw 1 is the run's own."""
     tables = []
-    for number in track(range(1, draws), "Repeating the label draw"):
-        catalog, truth = pool.draw(per_class, seed=seed, number=number)
-        tables.append(_scored(refit(catalog), truth).assign(per_class=per_class, draw=number + 1))
+    for number in track(range(1, draws if pool.per_class else 0), "Repeating the label draw"):
+        catalog, truth = pool.draw(pool.per_class, seed=pool.seed, number=number)
+        tables.append(_scored(refit(catalog), truth).assign(per_class=pool.per_class, draw=number + 1))
     return joined(tables)
 
 
-def label_curve(pool: LabelPool, refit: Refit, *, counts: Sequence[int], seed: int, draws: int) -> pd.DataFrame:
+def label_curve(pool: LabelPool, refit: Refit, *, counts: Sequence[int], draws: int) -> pd.DataFrame:
     """`draws` draws of each of `counts` labels a class.
 
     Within a draw, a larger count only adds labels, and every count is scored on the same recordings: those that the
     largest leaves.
     """
     tables = []
-    for number in track(range(draws), "Drawing each number of labels"):
-        _, truth = pool.draw(max(counts), seed=seed, number=number)
+    for number in track(range(draws if counts else 0), "Drawing each number of labels"):
+        _, truth = pool.draw(max(counts), seed=pool.seed, number=number)
         for count in sorted(set(counts)):
-            catalog, _ = pool.draw(count, seed=seed, number=number)
+            catalog, _ = pool.draw(count, seed=pool.seed, number=number)
             tables.append(_scored(refit(catalog), truth).assign(per_class=count, draw=number + 1))
     return joined(tables)
 

@@ -28,8 +28,8 @@ def catalog(
         listing, spans, corrections, settings.catalog, root=fetched, task=settings.task, tasks=tasks, identities=seen
     )
     seen.save(identities)
-    pool = LabelPool(*whole)
-    built, truth = pool.draw(settings.catalog.labels_per_class, seed=settings.catalog.draw_seed)
+    pool = LabelPool(*whole, settings.catalog.labels_per_class, settings.catalog.draw_seed)
+    built, truth = pool.draw(pool.per_class, seed=pool.seed)
     built.save(workspace.data / "catalog")
     with atomic_folder(workspace.data / "truth") as folder:
         save_tables(folder, {"truth": truth})

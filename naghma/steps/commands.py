@@ -12,6 +12,7 @@ from naghma.catalog.listing import archive_paths, list_archive, list_unlabelled
 from naghma.catalog.records import Catalog, load_table, save_tables
 from naghma.errors import InputError, SettingsError, nearest_name
 from naghma.reporting.results import Summary
+from naghma.settings.effects import ineffective_changes
 from naghma.settings.merging import anchored, flattened, merged, nested, resolve
 from naghma.settings.sections import Settings
 from naghma.steps.catalog import IDENTITIES, catalog
@@ -109,7 +110,14 @@ def _settings(task: str | None, table: LabelTable | None, changes: Mapping[str, 
         raise InputError(f"the table has labels for the tasks {' and '.join(tasks)}; choose one with --task")
     if tasks == ["ensemble"]:
         raise InputError("the task ensemble cannot be run yet; give --task instrument and --label-column")
-    return anchored(resolve(task=tasks[0], preset=str(preset or ""), overrides=overrides), Path.cwd())
+    return _resolved(tasks[0], str(preset or ""), overrides)
+
+
+def _resolved(task: str, preset: str, overrides: Mapping[str, Any]) -> Settings:
+    settings = resolve(task=task, preset=preset, overrides=overrides)
+    for sentence in ineffective_changes(settings, preset, subject=f"the task {task}"):
+        logger.warning("%s", sentence)
+    return anchored(settings, Path.cwd())
 
 
 def _refuse_misplaced(overrides: Mapping[str, Any]) -> None:

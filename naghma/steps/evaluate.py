@@ -1,5 +1,7 @@
 """Score a run against the labels that it never saw."""
 
+import logging
+
 import pandas as pd
 
 from naghma.catalog.holdout import LabelPool
@@ -7,7 +9,7 @@ from naghma.catalog.records import Catalog, load_table
 from naghma.history.record import FOLDER, make_record
 from naghma.labelling.result import Labelling
 from naghma.reporting import answers
-from naghma.reporting.draws import joined
+from naghma.reporting.draws import further_draws, joined, label_curve
 from naghma.reporting.evaluation import Evaluation, measure
 from naghma.reporting.plots import plot_tables
 from naghma.reporting.tables import write_table
@@ -15,13 +17,15 @@ from naghma.settings.reporting import Evaluate
 from naghma.steps.workspace import Workspace
 from naghma.store import atomic_folder, write_json, write_text
 
+logger = logging.getLogger(__name__)
+
 
 def evaluate(workspace: Workspace, settings: Evaluate) -> None:
     """Write `data/evaluate`, and into `out` what Git keeps: the metrics, the tables in `plots`, and the record."""
     data, out = workspace.data, workspace.out
     catalog, truth = Catalog.load(data / "catalog"), load_table(data / "truth", "truth")
     labelling, pool = Labelling.load(data / "propagate"), LabelPool.load(data / "truth" / "pool")
-    draws, curve = joined(), joined()
+    draws, curve = _repeated_draws(workspace, pool, settings)
     windows, lengths = (load_table(data / "train_ssa", name) for name in ("windows", "lengths"))
     evaluation = measure(catalog, truth, labelling, windows, lengths, settings, draws=draws, curve=curve)
     with atomic_folder(data / "evaluate") as folder:
@@ -31,6 +35,29 @@ def evaluate(workspace: Workspace, settings: Evaluate) -> None:
     _write_metrics(evaluation, workspace)
     for name, table in plot_tables(labelling, evaluation).items():
         write_text(out / "plots" / f"{name}.csv", table.to_csv(index=False, lineterminator="\n"))
+
+
+def _repeated_draws(workspace: Workspace, pool: LabelPool, settings: Evaluate) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """What `further_draws` and `label_curve` return."""
+    if not settings.label_counts and not (pool.per_class and settings.draws > 1):
+        return joined(), joined()
+    if "learned" in workspace.settings().propagate.views:
+        logger.warning(
+            "Only the run's own labels are scored: with learned among propagate.views, each draw would train the "
+            "network again. For other draws, run it again with another catalog.draw_seed"
+        )
+        return joined(), joined()
+    # Imported only now, since it loads PyTorch.
+    from naghma.steps.training import load_labeller
+
+    labeller = load_labeller(workspace)
+
+    def refit(catalog: Catalog) -> Labelling:
+        # The run's own weights of the embeddings were chosen with labels that another draw is scored on.
+        return labeller.reweighted(labeller.given(catalog)).label(catalog)
+
+    curve = label_curve(pool, refit, counts=settings.label_counts, draws=settings.draws)
+    return further_draws(pool, refit, draws=settings.draws), curve
 
 
 def _predictions(catalog: Catalog, labelling: Labelling, draws: pd.DataFrame) -> dict[str, pd.DataFrame]:

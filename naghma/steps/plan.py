@@ -13,6 +13,7 @@ from pathlib import Path
 
 from naghma.catalog.scan import is_output
 from naghma.errors import SettingsError
+from naghma.settings.effects import ineffective_changes
 from naghma.settings.merging import own_models
 from naghma.settings.project import READS, Project
 from naghma.settings.studies import Study
@@ -34,7 +35,8 @@ def plan(project: Project, folder: Path) -> None:
     """
     with atomic_folder(folder) as partial:
         for name in project.run:
-            for sentence in project.hidden(name):
+            idle = ineffective_changes(project.settings(name), project.study(name).preset, subject=name)
+            for sentence in [*project.hidden(name), *idle]:
                 logger.warning("%s", sentence)
             own = partial / name
             for stage, read in _stage_plans(project, name).items():

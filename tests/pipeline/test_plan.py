@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -77,10 +78,17 @@ def test_a_hidden_key_is_named_with_what_hides_it(caplog):
         "propagate.alpha has no effect on mine: the preset published_graph sets it to 0.99",
         "propagate.k has no effect on mine: the study sets it to 7",
         "preset has no effect on mine: the study sets it to published_graph",
+        "propagate.sure cannot change the labels of mine: it decides only which labels have the status sure",
     ]
     assert project({"studies.mine.task": "mode", "features.chunk_s": 7}).hidden("mine") == [
         "features.chunk_s has no effect on mine: the task mode sets it to 30"
     ]
+
+
+def test_no_study_of_the_project_is_warned_of_its_own_keys(caplog):
+    shipped = Project.load(ROOT / "params.yaml")
+    plan(replace(shipped, run=list(shipped.studies)), Path("plan"))
+    assert caplog.messages == []
 
 
 def test_no_study_is_warned_of_keys_left_at_their_defaults():
