@@ -29,24 +29,24 @@ catalog:
   test_fold: 0
   # Keep this many training labels a class and score on the rest. 0 keeps all.
   labels_per_class: 0
-  # Which groups are held out.
+  # The seed that chooses the held-out groups.
   split_seed: 0
-  # Which labels `labels_per_class` keeps.
+  # The seed that chooses the labels which `labels_per_class` keeps.
   draw_seed: 0
   # Keep this many classes and call the rest `Others`. 0 keeps all.
   commonest_classes: 0
 
-# How recordings are heard and cut.
+# What is extracted from each recording, and how recordings are cut.
 features:
-  # `mel` serves timbre, `pitch` the melody method, and `chroma` the raga network of the propagation paper.
+  # `mel` is for timbre, `pitch` for the melody method, and `chroma` for the propagation paper's raga network.
   kind: mel
   # The rate in Hz at which mel spectrograms are made.
   sample_rate: 16000
   # The mel spectrogram's window, in samples.
   fft: 1024
-  # Its step, in samples.
+  # The mel spectrogram's hop, in samples.
   hop: 320
-  # Its number of bands.
+  # The number of mel bands.
   mels: 128
   # The pretrained encoders of timbre, one or a list: `musicnn`, a Hugging Face name, or a path. `none` uses none.
   pretrained: [openai/whisper-base, musicnn]
@@ -60,14 +60,14 @@ features:
   panns_checkpoint: ''
   # Keep speech in the graph, and give this class to speech in labelled recordings. Empty keeps speech out.
   speech_class: ''
-  # The length of a chunk, which is a node of the graph and a step of the timeline.
+  # The length in seconds of a chunk, which is a node of the graph and a step of the timeline.
   chunk_s: 5
   # Recordings shorter than this are skipped.
   shortest_s: 0.0
-  # The address of a Dask scheduler whose workers hear the recordings. Empty uses this machine's cores.
+  # The address of a Dask scheduler whose workers extract the features. Empty uses this machine's cores.
   cluster: ''
 
-# The network, and its training on the given labels.
+# The encoders: self-supervised training on the archive, and the papers' supervised training on the labels.
 train_encoder:
   # `compact` and `persian` take one-second slices; the propagation paper's two take whole chunks.
   # `cnn_lstm_norm_first` is the raga network of models saved before 0.3.0.
@@ -82,7 +82,7 @@ train_encoder:
   # Whether to start from the bundled encoder, and keep it as an embedding. It is a `compact` one for the default
   # spectrogram, and is left out with any other.
   primer: true
-  # Contrastive steps on the whole archive before any label is used. A small archive takes fewer.
+  # Steps of self-supervised contrastive training on the whole archive. A small archive takes fewer.
   pretrain_steps: 2000
   # The most epochs in each phase of supervised training.
   epochs: 6
@@ -93,35 +93,35 @@ train_encoder:
   epoch_steps: 0
   # Epochs are shortened so that a phase takes no more steps than this. 0 sets no limit.
   most_steps: 400
-  # A phase stops after this many epochs without a better loss, and goes back to its best.
+  # A phase stops after this many epochs without a better loss, and keeps its best weights.
   patience: 3
-  # Share of the labelled groups whose loss decides when to stop. 0 trains on all and watches the training loss.
+  # Share of the labelled groups set aside for early stopping. At 0, the training loss is used.
   validation: 0.0
   # How many models are trained. With several, each is validated on its own fold of the groups.
   folds: 1
   # Share of the labelled groups that no model trains on, kept for SSA to learn from.
   stacking: 0.0
-  # Windows in a step.
+  # Windows in a batch.
   batch: 64
-  # Adam's highest rate.
+  # Adam's peak learning rate.
   learning_rate: 0.002
-  # Whether the rate warms up and then falls to nothing in each phase, with weight decay, or stays constant.
+  # Use warm-up, a cosine decay to zero and weight decay in each phase. Otherwise the rate is constant.
   anneal: true
-  # Of the contrastive loss.
+  # The temperature of the contrastive loss.
   temperature: 0.08
-  # The most seconds of sound held in memory for a phase of training. 0 holds all.
+  # The most seconds of audio held in memory for a phase of training. 0 holds all.
   sample_s: 20000
-  # How far training windows are changed at random. 0 leaves that aspect alone.
+  # Random augmentation of training windows. 0 turns that augmentation off.
   augment:
     # The largest pitch shift.
     semitones: 6.0
-    # The largest move in time, as a share of the window.
+    # The largest time shift, as a share of the window.
     shift: 0.04
     # The largest change of speed, as a share.
     stretch: 0.1
-    # The spread of a smooth change of level across the spectrum.
+    # The standard deviation of a smooth random gain across the spectrum.
     gain_db: 1.0
-    # The share of windows that get a floor of noise, 30 to 60 dB below their peak.
+    # The share of windows that get a noise floor, 30 to 60 dB below their peak.
     noise: 0.0
   # How ragas, dastgahs and makams are described, and how their tonics are found.
   melody:
@@ -144,13 +144,13 @@ propagate:
   k: 10
   # How many of them may be chunks of the node's own recording.
   own_edges: 1
-  # An edge weighs the cosine to this power.
+  # An edge's weight is the cosine similarity to this power.
   gamma: 3.0
-  # How far labels travel: near 1, through the whole graph.
+  # How far labels diffuse. Near 1, they reach the whole graph.
   alpha: 0.9
-  # The most steps of conjugate gradients.
+  # The most iterations of the conjugate gradient solver.
   iterations: 100
-  # The relative residual at which they stop sooner.
+  # The relative residual at which the solver stops early.
   tolerance: 0.001
   # Give each labelled recording, and each class, the same weight in the graph.
   balance: true
@@ -162,35 +162,35 @@ propagate:
   shrinkage: 0.3
   # The embeddings of the timbre graph. `learned` is the supervised network's; the rest see no labels.
   views: [self_supervised, primer, spectral, pretrained]
-  # How much like-sounding chunks on either side count in a chunk's place in the timbre graph.
+  # How much a chunk's embedding of timbre is averaged with similar chunks just before and after it.
   context: 1.0
   # Whether the embeddings of timbre are whitened together, which plays down the ways in which neighbours differ.
   whiten: true
-  # How often the network is trained on pseudo-labels and the graph is built again.
+  # Rounds in which the supervised network trains on the graph's pseudo-labels.
   rounds: 2
-  # Steps in a round. 0 takes one pass over the unlabelled windows.
+  # Steps in a round. 0 takes one pass over all windows.
   round_steps: 200
   # The share of each class's pseudo-labels that the last round uses. Below 1, earlier rounds use fewer.
   trusted: 0.85
-  # The weight of the loss between the embeddings of two changed copies of a window.
+  # The weight of the consistency loss between two augmented copies of a window.
   consistency: 0.5
   # The chance that a chunk keeps the label of the one before, which smooths the timeline. 0 judges each alone.
   persistence: 0.95
   # The confidence from which a label is called `sure`.
   sure: 0.97
 
-# The meta-classifier over the probabilities of consecutive windows.
+# Stacked slice-level aggregation (SSA): a meta-classifier over the probabilities of consecutive windows.
 train_ssa:
-  # The input lengths that each get a meta-classifier. Those shorter than the network's window are passed over.
+  # The input lengths that each get a meta-classifier. Those shorter than the network's window are skipped.
   lengths_s: [1, 2, 3, 4, 5, 10, 15, 20, 30]
   # How much the graph's classifier counts in the saved model, against the supervised network and its SSA. At 1 the
   # model has neither, and at 0 they decide alone.
   view_share: 1.0
-  # The width of its hidden layer.
+  # The width of the meta-classifier's hidden layer.
   hidden: 64
-  # Its training steps.
+  # The meta-classifier's training steps.
   steps: 150
-  # The folds in which it is compared with averaging.
+  # The folds of the cross-validation that chooses between the meta-classifier and averaging.
   folds: 3
 
 # Wrong labels, copies, and what to label next.
@@ -213,7 +213,7 @@ evaluate:
   # How many equal bins of confidence the calibration error is measured in.
   calibration_bins: 10
 
-# The page.
+# The HTML report.
 report:
   # The most rows that a list of recordings shows on the page. The CSV files hold them all.
   rows: 10
@@ -344,7 +344,7 @@ studies:
     protocol: >-
       The paper adds 48,630 unlabelled chunks from Prasar Bharati, which are not public, and lists neither its 41 ragas
       nor its test files. We take the 41 with most recordings and hold out whole singers where they are known. PIM is
-      published as spectrograms, so no speech filter can hear it, and Table 2 is not measured.
+      published as spectrograms, so no speech filter can run on it, and Table 2 is not measured.
   persian_pcid15:
     preset: persian
     sources: [pcid]

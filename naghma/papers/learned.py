@@ -21,7 +21,7 @@ def learned_graph(
     own = settings.propagate
     learned = fit_whitening("learned", learned)(learned) if own.whiten else unit(learned)
     embeddings = replace(embeddings, chunks=embeddings.chunks | {"learned": learned})
-    # The networks have seen the labels, which therefore cannot judge their weight.
+    # The networks were trained on the labels, so weights chosen by those labels would favour them.
     unlabelled = replace(labels, chunks=np.full(len(learned), -1))
     vectors = combined(corpus, embeddings, choose_combination(corpus, embeddings, unlabelled, own), own)
     return Graph(vectors.chunks, corpus.content_ids[corpus.chunks["recording"]], own)

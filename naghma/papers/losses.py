@@ -1,4 +1,4 @@
-"""The losses of the propagation paper. Each is worked out in float32, whatever precision the network ran in."""
+"""The losses of the propagation paper. Each is computed in float32, whatever precision the network ran in."""
 
 import numpy as np
 import torch

@@ -1,4 +1,4 @@
-"""Which labelled recordings each network is kept from."""
+"""Which labelled recordings are held out of each network's training."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Stacked slice-level aggregation: from the probabilities of consecutive windows to one opinion."""
+"""Stacked slice-level aggregation: from the probabilities of consecutive windows to one prediction."""
 
 from dataclasses import dataclass
 
@@ -41,7 +41,7 @@ def stacks_at(windows: np.ndarray, starts: np.ndarray, length: int) -> np.ndarra
 
 @dataclass(frozen=True)
 class Aggregator:
-    """By input length in windows, the `Stacker` that beat averaging there, or None where averaging held."""
+    """By input length in windows, the `Stacker` that beat averaging there, or None where averaging won."""
 
     chosen: dict[int, Stacker | None]
 
@@ -55,5 +55,5 @@ class Aggregator:
         if (stacker := self.chosen.get(length)) is None:
             return np.average(windows.mean(axis=1), axis=0, weights=weights)
         starts = stack_starts(len(windows), length, to_the_end=True)
-        opinions = stacker(stacks_at(windows, starts, length))
-        return np.average(opinions, axis=0, weights=stacks_at(weights, starts, length).sum(axis=1))
+        scores = stacker(stacks_at(windows, starts, length))
+        return np.average(scores, axis=0, weights=stacks_at(weights, starts, length).sum(axis=1))

@@ -80,7 +80,7 @@ def measure(
     )
     recordings = {method: answers.by_recording(truth, labelling, method) for method in labelling.scores}
     chunks = {method: answers.by_chunk(truth, catalog.spans, labelling, method) for method in labelling.chunk_scores}
-    heard = answers.by_window(truth, catalog.spans, windows, labelling.classes)
+    windows = answers.by_window(truth, catalog.spans, windows, labelling.classes)
     folds = answers.out_of_fold(catalog.recordings, labelling)
     result = recordings[RESULT]
     shown = result if len(result) else folds
@@ -93,7 +93,7 @@ def measure(
     }
     figures |= _accuracies(f"all.{RESULT}.recording.accuracy", result)
     figures |= _accuracies("out_of_fold.accuracy", folds)
-    figures |= _window_figures(heard)
+    figures |= _window_figures(windows)
     judged = result.merge(labelling.recordings[["file", "confidence", "status"]], on="file", how="left")
     figures["unsure.accuracy"] = (judged["predicted"] == judged["label"])[judged["status"] == "unsure"].mean()
     figures |= {f"{status}.count": (judged["status"] == status).sum() for status in ("sure", "unsure")}
@@ -103,7 +103,7 @@ def measure(
         *_draw_rows(result, draws),
         *(trust := headline.confidence(judged, bins=settings.calibration_bins) + _estimate_rows(labelling, folds)),
         *several,
-        *_window_rows(heard),
+        *_window_rows(windows),
     ]
     figures |= {row[0]: row[1] for row in trust} | {f"multi_label.{row[0]}": row[1] for row in several}
     figures["multi_label.threshold"] = threshold
@@ -114,7 +114,7 @@ def measure(
         classes=metrics.by_class(shown["label"], shown["predicted"]),
         confusion=shown.groupby(["label", "predicted"]).size().reset_index(name="count"),
         sources=_sources(recordings, catalog.recordings),
-        lengths=_lengths(heard, lengths),
+        lengths=_lengths(windows, lengths),
         map=project(
             answers.with_held_out_labels(catalog, labelling),
             labelling.vectors,
@@ -148,11 +148,11 @@ def _sources(recordings: dict[str, pd.DataFrame], catalogue: pd.DataFrame) -> pd
     return _accuracy_by(table.merge(catalogue[["file", "source"]], on="file"), ["source", "method"])
 
 
-def _lengths(heard: pd.DataFrame, lengths: pd.DataFrame) -> pd.DataFrame:
+def _lengths(windows: pd.DataFrame, lengths: pd.DataFrame) -> pd.DataFrame:
     estimated = lengths.rename(columns={"windows": "count"}).melt(
         ["length_s", "count"], ["ssa", "averaging"], var_name="method", value_name="accuracy"
     )
-    measured = _accuracy_by(heard, ["method", "length_s"])
+    measured = _accuracy_by(windows, ["method", "length_s"])
     table = pd.concat([measured.assign(scored="truth"), estimated.assign(scored="out_of_fold")], ignore_index=True)
     types = {"scored": str, "method": str, "length_s": float, "count": int, "accuracy": float}
     return table.dropna()[list(types)].astype(types).sort_values(list(types), ignore_index=True)
@@ -169,11 +169,11 @@ def _accuracies(key: str, table: pd.DataFrame) -> dict[str, float]:
     }
 
 
-def _window_figures(heard: pd.DataFrame) -> dict[str, float]:
+def _window_figures(windows: pd.DataFrame) -> dict[str, float]:
     # Means can be compared only over the lengths that every method has.
-    shared = _accuracy_by(heard, ["length_s", "method"]).pivot(index="length_s", columns="method", values="accuracy")
+    shared = _accuracy_by(windows, ["length_s", "method"]).pivot(index="length_s", columns="method", values="accuracy")
     figures = {f"windows.{method}": accuracy for method, accuracy in shared.dropna().mean().items()}
-    for (method, length_s), rows in heard.groupby(["method", "length_s"]):
+    for (method, length_s), rows in windows.groupby(["method", "length_s"]):
         figures |= _accuracies(f"windows.{method}.{length_s:g}s", rows)
     return figures
 
@@ -205,8 +205,8 @@ def _estimate_rows(labelling: Labelling, folds: pd.DataFrame) -> list[headline.R
     ]
 
 
-def _window_rows(heard: pd.DataFrame) -> list[headline.Row]:
-    shared = heard[heard.groupby("length_s")["method"].transform("nunique") == heard["method"].nunique()]
+def _window_rows(windows: pd.DataFrame) -> list[headline.Row]:
+    shared = windows[windows.groupby("length_s")["method"].transform("nunique") == windows["method"].nunique()]
     return [row for name in ("ssa", "averaging") for row in headline.by_length(name, shared[shared["method"] == name])]
 
 

@@ -19,8 +19,8 @@ class Catalog(Section):
     labels_per_class: int = Field(0, ge=0)
     """Keep this many training labels a class and score on the rest. 0 keeps all."""
     split_seed: int = Field(0, ge=0)
-    """Which groups are held out."""
+    """The seed that chooses the held-out groups."""
     draw_seed: int = Field(0, ge=0)
-    """Which labels `labels_per_class` keeps."""
+    """The seed that chooses the labels which `labels_per_class` keeps."""
     commonest_classes: int = Field(0, ge=0)
     """Keep this many classes and call the rest `Others`. 0 keeps all."""

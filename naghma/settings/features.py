@@ -9,18 +9,18 @@ from naghma.settings.base import Section
 
 
 class Features(Section):
-    """How recordings are heard and cut."""
+    """What is extracted from each recording, and how recordings are cut."""
 
     kind: Literal["mel", "pitch", "chroma"] = "mel"
-    """`mel` serves timbre, `pitch` the melody method, and `chroma` the raga network of the propagation paper."""
+    """`mel` is for timbre, `pitch` for the melody method, and `chroma` for the propagation paper's raga network."""
     sample_rate: int = Field(16_000, ge=8_000, le=96_000)
     """The rate in Hz at which mel spectrograms are made."""
     fft: int = Field(1024, ge=128, le=8192)
     """The mel spectrogram's window, in samples."""
     hop: int = Field(320, ge=16, le=2048)
-    """Its step, in samples."""
+    """The mel spectrogram's hop, in samples."""
     mels: int = Field(128, ge=16, le=512, multiple_of=16)
-    """Its number of bands."""
+    """The number of mel bands."""
     pretrained: tuple[str, ...] = ("openai/whisper-base", "musicnn")
     """The pretrained encoders of timbre, one or a list: `musicnn`, a Hugging Face name, or a path. `none` uses none."""
     pretrained_layers: int = Field(2, ge=0)
@@ -34,12 +34,12 @@ class Features(Section):
     speech_class: str = ""
     """Keep speech in the graph, and give this class to speech in labelled recordings. Empty keeps speech out."""
     chunk_s: int = Field(5, ge=1, le=600)
-    """The length of a chunk, which is a node of the graph and a step of the timeline."""
+    """The length in seconds of a chunk, which is a node of the graph and a step of the timeline."""
     shortest_s: float = Field(0.0, ge=0)
     """Recordings shorter than this are skipped."""
     # It says where the work is done and not what comes of it, so no key, plan or saved model records it.
     cluster: str = Field("", exclude=True)
-    """The address of a Dask scheduler whose workers hear the recordings. Empty uses this machine's cores."""
+    """The address of a Dask scheduler whose workers extract the features. Empty uses this machine's cores."""
 
     @model_validator(mode="before")
     @classmethod
@@ -59,7 +59,7 @@ class Features(Section):
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.hop > self.fft:
-            raise ValueError("'hop' is longer than 'fft', so some of the sound would go unheard")
+            raise ValueError("'hop' is longer than 'fft', so some samples would fall in no window")
         if self.speech == "panns" and not self.panns_checkpoint:
             raise ValueError("the panns filter needs 'panns_checkpoint', the path of Cnn14_16k_mAP=0.438.pth")
         return self

@@ -9,22 +9,22 @@ from naghma.settings.melody import Melody
 
 
 class Augment(Section):
-    """How far training windows are changed at random. 0 leaves that aspect alone."""
+    """Random augmentation of training windows. 0 turns that augmentation off."""
 
     semitones: float = Field(6.0, ge=0, le=12)
     """The largest pitch shift."""
     shift: float = Field(0.04, ge=0, le=0.5)
-    """The largest move in time, as a share of the window."""
+    """The largest time shift, as a share of the window."""
     stretch: float = Field(0.1, ge=0, le=0.5)
     """The largest change of speed, as a share."""
     gain_db: float = Field(1.0, ge=0, le=20)
-    """The spread of a smooth change of level across the spectrum."""
+    """The standard deviation of a smooth random gain across the spectrum."""
     noise: float = Field(0.0, ge=0, le=1)
-    """The share of windows that get a floor of noise, 30 to 60 dB below their peak."""
+    """The share of windows that get a noise floor, 30 to 60 dB below their peak."""
 
 
 class TrainEncoder(Section):
-    """The network, and its training on the given labels."""
+    """The encoders: self-supervised training on the archive, and the papers' supervised training on the labels."""
 
     network: Literal["compact", "persian", "resnet18", "cnn_lstm", "cnn_lstm_norm_first"] = "compact"
     """`compact` and `persian` take one-second slices; the propagation paper's two take whole chunks.
@@ -40,7 +40,7 @@ class TrainEncoder(Section):
     """Whether to start from the bundled encoder, and keep it as an embedding. It is a `compact` one for the
     default spectrogram, and is left out with any other."""
     pretrain_steps: int = Field(2000, ge=0)
-    """Contrastive steps on the whole archive before any label is used. A small archive takes fewer."""
+    """Steps of self-supervised contrastive training on the whole archive. A small archive takes fewer."""
     epochs: int = Field(6, ge=1)
     """The most epochs in each phase of supervised training."""
     baseline_epochs: int = Field(0, ge=0)
@@ -51,23 +51,23 @@ class TrainEncoder(Section):
     most_steps: int = Field(400, ge=0)
     """Epochs are shortened so that a phase takes no more steps than this. 0 sets no limit."""
     patience: int = Field(3, ge=1)
-    """A phase stops after this many epochs without a better loss, and goes back to its best."""
+    """A phase stops after this many epochs without a better loss, and keeps its best weights."""
     validation: float = Field(0.0, ge=0, le=0.5)
-    """Share of the labelled groups whose loss decides when to stop. 0 trains on all and watches the training loss."""
+    """Share of the labelled groups set aside for early stopping. At 0, the training loss is used."""
     folds: int = Field(1, ge=1, le=10)
     """How many models are trained. With several, each is validated on its own fold of the groups."""
     stacking: float = Field(0.0, ge=0, le=0.5)
     """Share of the labelled groups that no model trains on, kept for SSA to learn from."""
     batch: int = Field(64, ge=2)
-    """Windows in a step."""
+    """Windows in a batch."""
     learning_rate: float = Field(0.002, gt=0)
-    """Adam's highest rate."""
+    """Adam's peak learning rate."""
     anneal: bool = True
-    """Whether the rate warms up and then falls to nothing in each phase, with weight decay, or stays constant."""
+    """Use warm-up, a cosine decay to zero and weight decay in each phase. Otherwise the rate is constant."""
     temperature: float = Field(0.08, gt=0)
-    """Of the contrastive loss."""
+    """The temperature of the contrastive loss."""
     sample_s: int = Field(20_000, ge=0)
-    """The most seconds of sound held in memory for a phase of training. 0 holds all."""
+    """The most seconds of audio held in memory for a phase of training. 0 holds all."""
     augment: Augment = Augment()
     melody: Melody = Melody()
 
@@ -87,13 +87,13 @@ class Spreading(Section):
     own_edges: int = Field(1, ge=0)
     """How many of them may be chunks of the node's own recording."""
     gamma: float = Field(3.0, gt=0)
-    """An edge weighs the cosine to this power."""
+    """An edge's weight is the cosine similarity to this power."""
     alpha: float = Field(0.9, ge=0, lt=1)
-    """How far labels travel: near 1, through the whole graph."""
+    """How far labels diffuse. Near 1, they reach the whole graph."""
     iterations: int = Field(100, ge=1)
-    """The most steps of conjugate gradients."""
+    """The most iterations of the conjugate gradient solver."""
     tolerance: float = Field(1e-3, gt=0, lt=1)
-    """The relative residual at which they stop sooner."""
+    """The relative residual at which the solver stops early."""
     balance: bool = True
     """Give each labelled recording, and each class, the same weight in the graph."""
     probe_share: float = Field(0.5, ge=0, le=1)
@@ -112,17 +112,17 @@ class Propagate(Spreading):
     )
     """The embeddings of the timbre graph. `learned` is the supervised network's; the rest see no labels."""
     context: float = Field(1.0, ge=0, le=1)
-    """How much like-sounding chunks on either side count in a chunk's place in the timbre graph."""
+    """How much a chunk's embedding of timbre is averaged with similar chunks just before and after it."""
     whiten: bool = True
     """Whether the embeddings of timbre are whitened together, which plays down the ways in which neighbours differ."""
     rounds: int = Field(2, ge=0)
-    """How often the network is trained on pseudo-labels and the graph is built again."""
+    """Rounds in which the supervised network trains on the graph's pseudo-labels."""
     round_steps: int = Field(200, ge=0)
-    """Steps in a round. 0 takes one pass over the unlabelled windows."""
+    """Steps in a round. 0 takes one pass over all windows."""
     trusted: float = Field(0.85, gt=0, le=1)
     """The share of each class's pseudo-labels that the last round uses. Below 1, earlier rounds use fewer."""
     consistency: float = Field(0.5, ge=0)
-    """The weight of the loss between the embeddings of two changed copies of a window."""
+    """The weight of the consistency loss between two augmented copies of a window."""
     persistence: float = Field(0.95, ge=0, lt=1)
     """The chance that a chunk keeps the label of the one before, which smooths the timeline. 0 judges each alone."""
     sure: float = Field(0.97, gt=0, le=1)
@@ -130,16 +130,16 @@ class Propagate(Spreading):
 
 
 class TrainSsa(Section):
-    """The meta-classifier over the probabilities of consecutive windows."""
+    """Stacked slice-level aggregation (SSA): a meta-classifier over the probabilities of consecutive windows."""
 
     lengths_s: tuple[PositiveInt, ...] = Field((1, 2, 3, 4, 5, 10, 15, 20, 30), min_length=1)
-    """The input lengths that each get a meta-classifier. Those shorter than the network's window are passed over."""
+    """The input lengths that each get a meta-classifier. Those shorter than the network's window are skipped."""
     view_share: float = Field(1.0, ge=0, le=1)
     """How much the graph's classifier counts in the saved model, against the supervised network and its SSA. At 1
     the model has neither, and at 0 they decide alone."""
     hidden: int = Field(64, ge=1)
-    """The width of its hidden layer."""
+    """The width of the meta-classifier's hidden layer."""
     steps: int = Field(150, ge=1)
-    """Its training steps."""
+    """The meta-classifier's training steps."""
     folds: int = Field(3, ge=2)
-    """The folds in which it is compared with averaging."""
+    """The folds of the cross-validation that chooses between the meta-classifier and averaging."""

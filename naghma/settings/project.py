@@ -37,7 +37,7 @@ _RESERVED = ("corrections", "downloads", "plan", "supplied")
 
 @dataclass(frozen=True)
 class Project:
-    """The contents of `params.yaml`. A study is checked when it is asked for, so that a draft hinders no other."""
+    """The contents of `params.yaml`. A study is checked when it is asked for, so an unfinished one does no harm."""
 
     run: list[str]
     preset: str
@@ -83,7 +83,7 @@ class Project:
             raise SettingsError(f"{error} (for the study {name})") from None
 
     def hidden(self, name: str) -> list[str]:
-        """A sentence for each key that was changed from its default in vain, because the study or a preset sets it."""
+        """A sentence for each key that was changed from its default, but that the study or a preset overrides."""
         study = self.study(name)
         recipe = f"the preset {study.preset}" if study.preset else f"the task {study.task}"
         setters = dict.fromkeys(flattened(preset_values(study.task, study.preset)), recipe)

@@ -1,4 +1,4 @@
-"""Spell the settings out, from their own defaults and docstrings: `python -m naghma.settings.reference`.
+"""Write the settings' reference from their defaults and docstrings: `python -m naghma.settings.reference`.
 
 It rewrites `docs/parameters.md`, and `params.yaml` down to `studies`.
 """

@@ -19,7 +19,7 @@ class Evaluate(Section):
 
 
 class Report(Section):
-    """The page."""
+    """The HTML report."""
 
     rows: int = Field(10, ge=1)
     """The most rows that a list of recordings shows on the page. The CSV files hold them all."""

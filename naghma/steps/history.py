@@ -1,7 +1,8 @@
 """`compare` and `diff`, on output folders, Git revisions and DVC experiments."""
 
+import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -108,4 +109,7 @@ def _git_record(repository: Repository, commit: str, study: str) -> Record | Non
 def _folder_record(out: Path) -> Record | None:
     # A command keeps its record with its working files.
     home = out if (out / FOLDER).is_dir() else Workspace.find(out).data / "metrics"
-    return Record.read(lambda path: (home / path).read_bytes() if (home / path).is_file() else None)
+    record = Record.read(lambda path: (home / path).read_bytes() if (home / path).is_file() else None)
+    if record and (used := home.parent / "propagate" / "settings.json").is_file() and home != out:
+        return replace(record, settings=json.loads(used.read_bytes()))
+    return record

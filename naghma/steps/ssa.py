@@ -74,7 +74,7 @@ def _save_tables(workspace: Workspace, lengths: pd.DataFrame, answers: list[tupl
 def _score_windows(model: Model, corpus: Corpus) -> tuple[Corpus, Vectors, np.ndarray]:
     """`corpus` cut into windows, their vectors, and their (windows, models, classes) scores."""
     corpus = replace(corpus, chunk_s=model.settings.window_s)
-    # A window is scored by itself, or a short input would borrow from the sound around it.
+    # A window is scored by itself, or the figure for a short input would include its context.
     alone = model.settings.propagate.model_copy(update={"context": 0.0})
     vectors = combined(corpus, model.embedder(corpus), model.combination, alone)
     return corpus, vectors, model.window_scores(corpus, vectors)[0]

@@ -123,10 +123,11 @@ def test_a_second_run_only_plans(checkout):
 @pytest.mark.parametrize(
     ("edit", "stale"),
     [
-        ({"propagate.alpha": 0.5}, {"propagate", "train_ssa", "report"}),
+        ({"propagate.k": 5}, {"propagate", "train_ssa", "report"}),
         ({"studies.mine.evaluate.calibration_bins": 5}, {"evaluate", "report"}),
         ("naghma/reporting/templates/page.css", {"evaluate", "report"}),
-        ("naghma/papers/losses.py", {"train_encoder", "propagate", "train_ssa"}),
+        ("naghma/auditing/suspects.py", {"audit"}),
+        ("naghma/papers/losses.py", {"train_encoder", "propagate", "train_ssa", "evaluate"}),
         ("naghma/papers/__pycache__/losses.pyc", set()),
         ("data/supplied/labels.csv", {"fetch", "catalog"}),
     ],
