@@ -2,10 +2,13 @@
 
 import logging
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
+
+import pandas as pd
 
 from naghma.catalog.label_rows import LabelTable
 from naghma.catalog.listing import archive_paths, list_archive, list_unlabelled
@@ -149,15 +152,37 @@ def _run(
         listing, spans = list_archive(archive, labels, pitch_tracks=settings.task == "mode", task=settings.task)
     else:
         listing, spans = list_unlabelled(archive_paths(archive, pitch_tracks=settings.task == "mode"))
+    return label_listed(
+        listing,
+        spans,
+        settings,
+        name=archive.resolve().name,
+        out=out,
+        corrections=corrections or out / CORRECTIONS,
+        suspects=suspects,
+        check=partial(_check_labels, from_folders=labels is None) if needs_labels else None,
+    )
 
+
+def label_listed(
+    listing: pd.DataFrame,
+    spans: pd.DataFrame,
+    settings: Settings,
+    *,
+    name: str,
+    out: Path,
+    corrections: Path,
+    suspects: bool = False,
+    check: Callable[[Catalog], None] | None = None,
+) -> Summary:
+    """All that follows the listing of an archive. `check` may refuse the catalogue before anything is decoded."""
     with claimed(out, command="label") as run:
-        name, corrections = archive.resolve().name, corrections or out / CORRECTIONS
         workspace = Workspace(name, run.data, run.data / "models", out, corrections)
         with atomic_folder(run.data / "fetch") as folder:
             save_tables(folder, {"listing": listing, "spans": spans})
         catalog(workspace, settings, corrections=corrections, identities=run.data.parent / IDENTITIES)
-        if needs_labels:
-            _check_labels(Catalog.load(run.data / "catalog"), from_folders=labels is None)
+        if check:
+            check(Catalog.load(run.data / "catalog"))
         summary = _learn_and_report(workspace, settings, run.drafts, suspects=suspects)
         if (workspace.models / "model").is_dir():
             (workspace.models / "model").rename(run.drafts / "model")

@@ -35,19 +35,23 @@ def predict(model: Place, audio: Place | Iterable[Place], *, out: Place) -> Summ
     Labels in `corrections.csv` in `out` stand in place of the model's.
     """
     loaded, out = load_model(Path(model)), Path(out)
-    settings = loaded.settings.model_copy(update={"catalog": CatalogSettings(holdout=0)})
     places = [Path(audio)] if isinstance(audio, str | PathLike) else [Path(place) for place in audio]
-    root, paths = _recordings(places, pitch_tracks=settings.task == "mode")
-    listing, spans = list_unlabelled(paths)
+    root, paths = _recordings(places, pitch_tracks=loaded.settings.task == "mode")
+    return predict_listed(loaded, *list_unlabelled(paths), name=as_text(root.name), out=out)
+
+
+def predict_listed(model: Model, listing: pd.DataFrame, spans: pd.DataFrame, *, name: str, out: Path) -> Summary:
+    """All that follows the listing of the recordings."""
+    settings = model.settings.model_copy(update={"catalog": CatalogSettings(holdout=0)})
     with claimed(out, command="predict") as run:
-        workspace = Workspace(as_text(root.name), run.data, run.data, out, out / CORRECTIONS)
+        workspace = Workspace(name, run.data, run.data, out, out / CORRECTIONS)
         with atomic_folder(run.data / "fetch") as folder:
             save_tables(folder, {"listing": listing, "spans": spans})
         catalog(workspace, settings, corrections=workspace.corrections, identities=run.data.parent / IDENTITIES)
         features(workspace, settings, link=False)
-        tables = _predict(workspace, loaded)
-        for name, table in tables.items():
-            write_table(table, run.drafts / f"{name}.csv")
+        tables = _predict(workspace, model)
+        for stem, table in tables.items():
+            write_table(table, run.drafts / f"{stem}.csv")
         workspace.mark(settings.task, into=run.drafts)
     return Summary(results.status_counts(tables["labels"]), len(tables["skipped"]), None, {})
 
