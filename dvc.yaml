@@ -128,6 +128,7 @@ stages:
       params: [seed, audit]
       deps: [
         "data/plan/${item}/audit.json", "data/${item}/catalog", "data/${item}/features", "data/${item}/propagate",
+        "data/${item}/embeddings",
         stages/audit.py, naghma/steps/audit.py, naghma/auditing, naghma/catalog/records.py, naghma/catalog/splits.py,
         naghma/classify/classifier.py, naghma/classify/cross_validation.py, naghma/classify/diffusion.py,
         naghma/classify/head.py, naghma/classify/neighbours.py, naghma/classify/priors.py,

@@ -199,7 +199,7 @@ audit:
   copies: true
   # The most labelled recordings that labels are judged against. Memory grows with its square.
   references: 3000
-  # How many unlabelled recordings to propose for labelling.
+  # How many passages the review page lists under Label next.
   queue: 200
 
 # Scores against known labels, and the map.

@@ -37,8 +37,8 @@ def planted(run: Run, truth: np.ndarray, *, similar: bool, seed: int) -> np.ndar
 
 def measure(run: Run, truth: np.ndarray, labels: np.ndarray) -> dict[str, float]:
     wrong, began = labels != truth, time.process_time()
-    unheard = np.where(run.vectors.any(axis=1), "", "no music")
-    table = pd.DataFrame({"file": run.files, "label": labels.astype(str), "group": run.files, "unheard": unheard})
+    unjudged = np.where(run.vectors.any(axis=1), "", "no music")
+    table = pd.DataFrame({"file": run.files, "label": labels.astype(str), "group": run.files, "unjudged": unjudged})
     table = table.assign(copies=0, checked=False)
     verdicts = suspects.judge(table, run.vectors, references=Audit().references, rng=np.random.default_rng(0))
     ranked, estimate = suspects.rank(table, verdicts, {})

@@ -1,4 +1,4 @@
-"""Look for wrong labels and copies, and choose what to label next."""
+"""Look for wrong labels and copies."""
 
 from naghma.steps.audit import audit
 from stages import stage

@@ -9,7 +9,7 @@ import pandas as pd
 from naghma.catalog.records import load_table, save_tables
 from naghma.store import write_json
 
-_TABLES = ("suspects", "copies", "spellings", "small_classes", "queue")
+_TABLES = ("suspects", "copies", "spellings", "small_classes")
 
 
 @dataclass(frozen=True)
@@ -17,9 +17,10 @@ class Audit:
     """Every table has its columns even when it has no rows."""
 
     suspects: pd.DataFrame
-    """Every labelled recording, most suspect first: `file`, `label`, `suggested`, `score`, `reason`.
+    """Every label, most suspect first: `file`, `label`, `suggested`, `score`, `reason`, `start_s`, `end_s`.
 
     `score` is the probability that the label is wrong. `suggested` is the likeliest true label, which may be `label`.
+    The label of a whole recording has no times.
     """
     copies: pd.DataFrame
     """One row a recording that has copies: `set` (from 1, shared by copies of each other), `file`, `label`, `split`.
@@ -31,8 +32,6 @@ class Audit:
     """Class names that look like one: `label` (the rarer), `other`, `reason`."""
     small_classes: pd.DataFrame
     """Classes too small to judge: `label`, `recordings`, `groups`."""
-    queue: pd.DataFrame
-    """Unlabelled recordings, the most worth labelling first: `file`, `reason`."""
     estimate: dict[str, float]
     """`wrong`, `low` and `high`: how many labels are wrong, with a 90% interval, among the `judged` ones.
 

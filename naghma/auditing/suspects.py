@@ -12,7 +12,15 @@ from naghma.classify.cross_validation import balanced_sample, held_out_folds, ou
 from naghma.classify.propagation import Graph
 from naghma.settings.learning import Spreading
 
-SUSPECTS: dict[str, str | float] = {"file": "", "label": "", "suggested": "", "score": np.nan, "reason": ""}
+SUSPECTS: dict[str, str | float] = {
+    "file": "",
+    "label": "",
+    "suggested": "",
+    "score": np.nan,
+    "reason": "",
+    "start_s": np.nan,
+    "end_s": np.nan,
+}
 
 # A label is judged against at least this many recordings of its class from outside its fold.
 FEWEST_REFERENCES = 2
@@ -44,12 +52,12 @@ class Verdicts:
 def judge(labelled: pd.DataFrame, vectors: np.ndarray, *, references: int, rng: np.random.Generator) -> Verdicts:
     """Score each recording by the classifier, fitted without its group's labels.
 
-    `labelled` has `label`, `group`, `copies` (the number of its set of copies, or 0) and `unheard` (why its vector does
-    not stand for its label, or empty). `vectors` is (recordings, dimensions).
+    `labelled` has `label`, `group`, `copies` (the number of its set of copies, or 0) and `unjudged` (why it cannot
+    be judged, or empty). `vectors` is (recordings, dimensions).
     """
     labels, classes = pd.factorize(labelled["label"], sort=True)
     probabilities, judged = np.zeros((len(labels), len(classes))), np.zeros(len(labels), bool)
-    rows = np.flatnonzero(labelled["unheard"] == "")
+    rows = np.flatnonzero(labelled["unjudged"] == "")
     if len(rows) and len(classes) > 1:
         own, groups = labels[rows], _merged_groups(labelled)[rows]
         # A recording that is there five times is still one reference.
@@ -127,7 +135,7 @@ def rank(labelled: pd.DataFrame, verdicts: Verdicts, twins: dict[str, str]) -> t
 def small_classes(labelled: pd.DataFrame, verdicts: Verdicts) -> pd.DataFrame:
     """`Audit.small_classes`: those of which no recording could be judged."""
     sizes = labelled.assign(judged=verdicts.judged).groupby("label", as_index=False)
-    table = sizes.agg(recordings=("file", "size"), groups=("group", "nunique"), judged=("judged", "sum"))
+    table = sizes.agg(recordings=("file", "nunique"), groups=("group", "nunique"), judged=("judged", "sum"))
     return table[table["judged"] == 0].drop(columns="judged").reset_index(drop=True)
 
 
@@ -155,14 +163,14 @@ def _estimate(heard: np.ndarray, given: np.ndarray, counted: np.ndarray, *, powe
 def _reasons(labelled: pd.DataFrame, verdicts: Verdicts, best: np.ndarray) -> list[str]:
     sizes = labelled["label"].value_counts().to_dict()
     reasons = []
-    columns = (labelled[name].tolist() for name in ("label", "checked", "unheard"))
-    for row, (label, checked, unheard) in enumerate(zip(*columns, strict=True)):
+    columns = (labelled[name].tolist() for name in ("label", "checked", "unjudged"))
+    for row, (label, checked, unjudged) in enumerate(zip(*columns, strict=True)):
         heard = verdicts.probabilities[row]
         own, top = _percent(heard[verdicts.labels[row]]), _percent(heard[best[row]])
         if checked:
             reason = "a person has checked this label"
-        elif unheard:
-            reason = f"not judged: {unheard}"
+        elif unjudged:
+            reason = f"not judged: {unjudged}"
         elif len(sizes) == 1:
             reason = "too few to judge: there is no other class to compare with"
         elif sizes[label] <= FEWEST_REFERENCES:

@@ -95,8 +95,12 @@ def pieces_table(labelling: Labelling, *, task: str) -> pd.DataFrame:
 
 
 def suspects_table(suspects: pd.DataFrame) -> pd.DataFrame:
-    """`suspects.csv`. Scores keep enough digits for those near 0 and 1 to stay in order."""
-    return suspects[["file", "label", "suggested", "score", "reason"]].astype({"score": float}).round({"score": 6})
+    """`suspects.csv`. Scores keep enough digits for those near 0 and 1 to stay in order.
+
+    It has `start_s` and `end_s` only if some labels are timed.
+    """
+    times = ["start_s", "end_s"] if suspects["start_s"].isna().all() else []
+    return suspects.drop(columns=times).round({"score": 6, "start_s": 3, "end_s": 3})
 
 
 def skipped_table(*tables: pd.DataFrame) -> pd.DataFrame:

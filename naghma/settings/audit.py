@@ -13,4 +13,4 @@ class Audit(Section):
     references: int = Field(3000, ge=10)
     """The most labelled recordings that labels are judged against. Memory grows with its square."""
     queue: int = Field(200, ge=0)
-    """How many unlabelled recordings to propose for labelling."""
+    """How many passages the review page lists under Label next."""

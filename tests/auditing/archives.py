@@ -20,10 +20,10 @@ NOTHING = np.empty(0, np.float32)
 def clouds(truth, *, spread=0.6, dimensions=16, seed=0):
     rng = np.random.default_rng(seed)
     classes = pd.factorize(pd.Series(truth))[0]
-    view = rng.normal(size=(classes.max() + 1, dimensions))[classes] + spread * rng.normal(
+    vectors = rng.normal(size=(classes.max() + 1, dimensions))[classes] + spread * rng.normal(
         size=(len(truth), dimensions)
     )
-    return (view / np.linalg.norm(view, axis=1, keepdims=True)).astype(np.float32)
+    return (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float32)
 
 
 def features_of(frames, *, duration_s, pitch_hz=NOTHING):
@@ -38,7 +38,7 @@ def write_wav(path, samples, rate=8000):
         file.writeframes((samples * 32767).astype("<i2").tobytes())
 
 
-def finished_run(folder, truth, labels, *, view=None, sounds=None, spans=(), checked=(), settings=None, **columns):
+def finished_run(folder, truth, labels, *, vectors=None, sounds=None, spans=(), checked=(), settings=None, **columns):
     """A workspace after `audit`, and what that found. Recordings that share a number in `sounds` are copies."""
     count, classes = len(truth), sorted(set(labels) - {""})
     files = columns.pop("file", [f"{row:03}.wav" for row in range(count)])
@@ -59,12 +59,12 @@ def finished_run(folder, truth, labels, *, view=None, sounds=None, spans=(), che
     )
     catalog.save(workspace.data / "catalog")
 
-    view = clouds(truth) if view is None else view
+    vectors = clouds(truth) if vectors is None else vectors
     scores = np.array([[0.1 + (name == label) for name in classes] for label in truth]).reshape(count, len(classes))
     scores /= scores.sum(axis=1, keepdims=True)
     status = ["given" if label else "sure" for label in labels]
     guesses = [label or true for label, true in zip(labels, truth, strict=True)]
-    heard = pd.DataFrame(
+    guessed = pd.DataFrame(
         {"file": files, "label": guesses, "confidence": 0.9, "status": status, "duration_s": durations}
     )
     # Two chunks a recording, of which the later speaks more clearly.
@@ -74,7 +74,7 @@ def finished_run(folder, truth, labels, *, view=None, sounds=None, spans=(), che
         (workspace.data / stage).mkdir()
     Labelling(
         classes=classes,
-        recordings=heard.assign(tonic_hz=np.nan, novel=0),
+        recordings=guessed.assign(tonic_hz=np.nan, novel=0),
         chunks=chunks,
         segments=pd.DataFrame(),
         pieces=pd.DataFrame(),
@@ -84,7 +84,7 @@ def finished_run(folder, truth, labels, *, view=None, sounds=None, spans=(), che
             "propagation": scores.repeat(2, axis=0),
             "probe": scores.repeat(2, axis=0) * np.tile([[0.5], [1]], (count, 1)),
         },
-        vectors=view,
+        vectors=vectors,
         profiles={},
         out_of_fold=0 * scores,
         estimate={},

@@ -1,5 +1,4 @@
 import numpy as np
-import pandas as pd
 import pytest
 
 from naghma.auditing.result import Audit
@@ -39,17 +38,19 @@ def test_planted_errors_come_first_with_the_right_suggestion(tmp_path):
 
 
 def test_a_mislabelled_group_cannot_vouch_for_itself(tmp_path):
-    view = clouds(TRUTH)
-    view[:5] = view[0]
+    vectors = clouds(TRUTH)
+    vectors[:5] = vectors[0]
     groups = ["concert"] * 5 + [str(row) for row in range(40)]
-    _, found = finished_run(tmp_path, TRUTH, ["ney"] * 5 + TRUTH[5:], view=view, group=groups)
+    _, found = finished_run(tmp_path, TRUTH, ["ney"] * 5 + TRUTH[5:], vectors=vectors, group=groups)
     assert set(found.suspects["file"].head(5)) == {f"00{row}.wav" for row in range(5)}
 
 
 def test_mislabelled_copies_cannot_vouch_for_each_other(tmp_path):
-    view = clouds(TRUTH)
-    view[:6] = view[0]
-    _, found = finished_run(tmp_path, TRUTH, ["ney"] * 6 + TRUTH[6:], view=view, sounds=[0] * 6 + list(range(6, 45)))
+    vectors = clouds(TRUTH)
+    vectors[:6] = vectors[0]
+    _, found = finished_run(
+        tmp_path, TRUTH, ["ney"] * 6 + TRUTH[6:], vectors=vectors, sounds=[0] * 6 + list(range(6, 45))
+    )
     assert found.copies["file"].tolist() == [f"00{row}.wav" for row in range(6)]
     assert set(found.suspects["file"].head(6)) == set(found.copies["file"])
     assert set(found.suspects["suggested"].head(6)) == {"tar"}
@@ -74,33 +75,30 @@ def test_copies_are_told_apart_by_kind_conflict_and_leak(tmp_path):
     ]
     assert found.suspects["file"][0] == "001.wav"
     assert found.suspects["reason"][0].startswith("a copy of it is labelled tar; ")
-    assert found.queue.empty
 
 
 def test_a_checked_label_sinks(tmp_path):
     _, found = finished_run(tmp_path, TRUTH, changed(TRUTH, _3="ney"), checked=["003.wav"])
-    assert found.suspects.iloc[-1].tolist() == ["003.wav", "ney", "ney", 0, "a person has checked this label"]
+    assert found.suspects.iloc[-1, :5].tolist() == ["003.wav", "ney", "ney", 0, "a person has checked this label"]
     assert found.estimate["wrong"] == 0
 
 
 def test_what_cannot_be_judged_says_why(tmp_path):
     truth = TRUTH + ["daf"] * 4
-    view = clouds(truth)
-    view[5] = 0
+    vectors = clouds(truth)
+    vectors[5] = 0
     _, found = finished_run(
         tmp_path,
         truth,
         changed(truth, _0="Tar", _1="oud", _2="oud"),
-        view=view,
+        vectors=vectors,
         group=[str(row) for row in range(45)] + ["one player"] * 4,
-        spans=[("006.wav", 0.0, 0.2, "tar"), ("007.wav", 0.0, 0.9, "tar")],
     )
     rows = found.suspects.set_index("file")
     assert rows.loc["000.wav", "suggested"] == "tar"
     assert rows.loc["000.wav", "reason"].endswith("only one recording; its label may be another spelling of tar")
     assert rows.loc["001.wav", "reason"] == "too few to judge: oud has only two recordings"
-    assert rows.loc["005.wav", "reason"] == "not judged: no music was heard in it"
-    assert rows.loc["006.wav", "reason"] == "not judged: its label is given for less than half of it"
+    assert rows.loc["005.wav", "reason"] == "not judged: it has no music"
     assert rows.loc["007.wav", "reason"].startswith("it sounds most like tar")
     assert rows.loc["045.wav", "reason"].startswith("too few to judge: too little is left of daf")
     assert rows.loc["001.wav", "score"] > rows.loc["020.wav", "score"]
@@ -127,25 +125,30 @@ def test_tiny_catalogues_are_not_judged(tmp_path, labels):
     assert found.estimate == {}
     assert len(found.suspects) == sum(map(bool, labels))
     assert found.suspects["reason"].str.startswith("too few to judge").all()
-    assert len(found.queue) == labels.count("")
 
 
-def test_identical_views_give_finite_scores(tmp_path):
-    _, found = finished_run(tmp_path, TRUTH, TRUTH, view=np.full((45, 4), 0.5, np.float32))
+def test_identical_vectorss_give_finite_scores(tmp_path):
+    _, found = finished_run(tmp_path, TRUTH, TRUTH, vectors=np.full((45, 4), 0.5, np.float32))
     assert found.suspects["score"].between(0, 0.5).all()
 
 
-def test_the_queue_begins_in_the_class_that_has_no_label(tmp_path):
-    labels = [label if row % 5 == 0 and label != "santur" else "" for row, label in enumerate(TRUTH)]
-    _, found = finished_run(tmp_path, TRUTH, labels, settings=Settings(queue=10))
-    rows = found.queue["file"].str[:3].astype(int)
-    assert TRUTH[rows[0]] == "santur"
-    assert rows.nunique() == 10
-    assert (pd.Series(labels)[rows] == "").all()
+def test_each_timed_label_is_judged_on_its_own_passage(tmp_path, monkeypatch):
+    # Two tapes of tar and then ney. Their vectors as a whole are those of a tar.
+    chunks = clouds(TRUTH).repeat(2, axis=0)
+    chunks[[1, 3]] = chunks[[40, 42]]
+    monkeypatch.setattr("naghma.steps.audit._chunk_vectors", lambda _: chunks)
+    spans = [("000.wav", 0, 1, "tar"), ("000.wav", 1, np.inf, "santur"), ("001.wav", 1, 2, "ney")]
+    _, found = finished_run(tmp_path, TRUTH, TRUTH, spans=spans, duration_s=2.0)
+    columns = ["file", "start_s", "end_s", "label", "suggested"]
+    assert found.suspects.loc[found.suspects["score"] > 0.5, columns].to_numpy().tolist() == [
+        ["000.wav", 1, 2, "santur", "ney"]
+    ]
+    assert found.estimate["judged"] == 46
+    assert found.suspects.set_index("file").at["001.wav", "reason"].startswith("it sounds most like ney")
 
 
 def test_a_few_clean_labels_that_are_hard_to_hear_may_all_be_right(tmp_path):
     truth = [f"class {row % 10}" for row in range(50)]
-    _, found = finished_run(tmp_path, truth, truth, view=clouds(truth, spread=1.4))
+    _, found = finished_run(tmp_path, truth, truth, vectors=clouds(truth, spread=1.4))
     assert found.estimate["low"] == 0
     assert found.estimate["wrong"] <= 4

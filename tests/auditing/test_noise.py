@@ -8,7 +8,7 @@ from tests.auditing.archives import clouds
 
 def test_a_groups_labels_never_reach_its_own_probabilities():
     truth = np.arange(60) % 3
-    table = pd.DataFrame({"label": truth, "group": np.arange(60) // 6, "copies": 0, "unheard": ""})
+    table = pd.DataFrame({"label": truth, "group": np.arange(60) // 6, "copies": 0, "unjudged": ""})
     swapped = table.assign(label=truth[[1, 0, *range(2, 60)]])
     before, after = (
         judge(each, clouds(truth, spread=1.5), references=60, rng=np.random.default_rng(0)).probabilities
