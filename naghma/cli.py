@@ -145,6 +145,7 @@ def listen(model: SavedModel, source: Annotated[str, typer.Argument(help="A file
 @app.command()
 def review(
     out: Results,
+    archive: MovedArchive = None,
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 0,
     browser: Annotated[bool, typer.Option(help="Open the page in a browser.")] = True,
     who: Annotated[str, typer.Option(help="The name recorded with each decision. By default, your login.")] = "",
@@ -153,7 +154,7 @@ def review(
     from naghma.review.server import serve
 
     with progress.shown():
-        serve(out, port=port, open_browser=browser, who=who)
+        serve(out, archive=archive, port=port, open_browser=browser, who=who)
 
 
 @app.command()

@@ -1,11 +1,13 @@
 """The commands, run as a user runs them, start-up included."""
 
+import json
 import os
 import subprocess
 import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import urlencode
 from urllib.request import ProxyHandler, build_opener
 
 import numpy as np
@@ -121,8 +123,10 @@ def _review(out: Path) -> str:
         try:
             with watched() as opening:
                 address = next(line for line in server.stderr or () if "http://" in line).split()[-1]
-                fetch(f"{address}view?queue=next&position=0").read()
-            playing, _ = timed(lambda: [fetch(f"{address}{kind}/0?start=0").read() for kind in ("sound", "picture")])
+                first = json.load(fetch(f"{address}rows?view=next&limit=1"))["rows"][0]["file"]
+                query = urlencode({"file": first})
+                fetch(f"{address}item?{query}").read()
+            playing, _ = timed(lambda: [fetch(f"{address}{kind}?{query}").read() for kind in ("sound", "picture")])
         finally:
             server.kill()
     return f"first recording after {opening.seconds:.2f} s; its sound and picture in {playing:.2f} s"

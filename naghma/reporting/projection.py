@@ -13,16 +13,24 @@ def project(recordings: pd.DataFrame, embeddings: np.ndarray, *, points: int, rn
 
     Every class, status and unfamiliar cluster gets an equal turn, so that a small one is seen in a large archive.
     """
-    shuffled = recordings.reset_index(drop=True).iloc[rng.permutation(np.flatnonzero(embeddings.any(axis=1)))]
-    turn = shuffled.groupby(["label", "status", "novel"]).cumcount()
-    rows = np.sort(turn.sort_values(kind="stable").index[:points])
-    table = recordings.iloc[rows][["file", "label", "status", "novel"]].reset_index(drop=True)
-    sample = embeddings[rows]
-    if len(np.unique(sample, axis=0)) < _FEWEST_POINTS or sample.shape[1] < 2:
-        return table.head(0).assign(x=0.0, y=0.0)
-    tsne = TSNE(perplexity=min(30, (len(rows) - 1) / 3), max_iter=500, random_state=int(rng.integers(2**31)))
+    table = recordings[["file", "label", "status", "novel"]].reset_index(drop=True)[embeddings.any(axis=1)]
+    table = table.iloc[equal_turns(table[["label", "status", "novel"]], points, rng)]
+    x, y = layout(embeddings[table.index], rng).T
+    return table.head(len(x)).assign(x=x, y=y).reset_index(drop=True)
+
+
+def equal_turns(kinds: pd.DataFrame, count: int, rng: np.random.Generator) -> np.ndarray:
+    """The positions of at most `count` random rows, rising, with as many of each distinct row as it allows."""
+    shuffled = kinds.reset_index(drop=True).iloc[rng.permutation(len(kinds))]
+    return np.sort(shuffled.groupby(list(kinds)).cumcount().sort_values(kind="stable").index[:count])
+
+
+def layout(embeddings: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """(points, 2) places from 0 to 1; or no rows, if too few of the `embeddings` differ."""
+    if len(np.unique(embeddings, axis=0)) < _FEWEST_POINTS or embeddings.shape[1] < 2:
+        return np.empty((0, 2))
+    tsne = TSNE(perplexity=min(30, (len(embeddings) - 1) / 3), max_iter=500, random_state=int(rng.integers(2**31)))
     # The order of a parallel sum varies, t-SNE magnifies the difference, and the result is kept in Git.
     with threadpool_limits(1):
-        places = tsne.fit_transform(sample).astype(float)
-    x, y = ((places - places.min(axis=0)) / np.maximum(np.ptp(places, axis=0), 1e-9)).T
-    return table.assign(x=x, y=y)
+        places = tsne.fit_transform(embeddings).astype(float)
+    return (places - places.min(axis=0)) / np.maximum(np.ptp(places, axis=0), 1e-9)

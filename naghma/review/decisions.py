@@ -4,54 +4,64 @@ The corrections file is the only record, and is read anew whenever it changes, s
 by hand all show the same thing.
 """
 
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-
-import pandas as pd
+from typing import Any
 
 from naghma.catalog.apply import decision_history
-from naghma.catalog.corrections import QUEUES, Correction, append_decision, read_corrections
+from naghma.catalog.corrections import EXCLUDED, Correction
 from naghma.catalog.records import Catalog
-from naghma.errors import InputError
+from naghma.store import value_key
 
 
+@dataclass(frozen=True)
 class Decisions:
-    """Call `refresh` before reading the attributes."""
+    rows: list[Correction]
+    """The rows of every decision, taken back or not, oldest first and under today's names."""
 
-    def __init__(self, catalog: Catalog, path: Path) -> None:
-        self.path, self._catalog = path, catalog
-        # A decision that the run applied may be undone, which brings back the label from before it.
-        known = pd.concat([catalog.recordings, catalog.baseline.recordings])
-        self._keys, self._undecided = _by_file(known, "key"), _by_file(known, "label")
-        self._stamp: tuple[int, int] | None = None
-        self.latest: dict[str, Correction] = {}
-        """The last decision in force on each recording that has one."""
+    @classmethod
+    def of(cls, catalog: Catalog, rows: Sequence[Correction], path: Path) -> "Decisions":
+        """From the `rows` of the corrections file at `path`."""
+        return cls(decision_history(catalog, rows, path))
 
-    def refresh(self) -> None:
-        status = self.path.stat() if self.path.exists() else None
-        stamp = (status.st_mtime_ns, status.st_size) if status else None
-        if stamp != self._stamp:
-            rows = decision_history(self._catalog, read_corrections(self.path), self.path)
-            self.latest, self._stamp = {row.file: row for row in rows if not row.undone_at}, stamp
+    @cached_property
+    def by_id(self) -> dict[str, list[Correction]]:
+        found = defaultdict(list)
+        for row in self.rows:
+            found[row.id].append(row)
+        return dict(found)
 
-    def label(self, file: str) -> str:
-        """The recording's label as things stand: empty if it has none, and `EXCLUDED` if it is left out."""
-        return self.latest[file].new_label if file in self.latest else self._undecided[file]
+    def about(self, file: str, task: str) -> list[Correction]:
+        """The rows that bear on a recording in one task."""
+        return [row for row in self.rows if row.file == file and (row.task in ("", task) or row.new_label == EXCLUDED)]
 
-    def last(self) -> Correction | None:
-        """The newest decision in force that was made in review."""
-        made = (each for each in self.latest.values() if each.queue in QUEUES)
-        return max(made, key=lambda each: each.row, default=None)
+    def stamp(self, file: str, task: str) -> str:
+        """Text that changes whenever a decision about the recording is made or taken back."""
+        return value_key([(row.id, row.new_label, bool(row.undone_at)) for row in self.about(file, task)])
 
-    def record(self, file: str, *, seen: str, label: str, **details: str) -> None:
-        """Put a decision on disk. `seen` is the label that the person was looking at; `details` are other columns."""
-        if seen != self.label(file):
-            raise InputError(f"{file} was changed elsewhere while you listened; reload the page to see how")
-        self.append(Correction(file, seen, label, key=self._keys[file], row=0, **details))
-
-    def append(self, correction: Correction) -> None:
-        append_decision(self.path, [correction])
-        self.refresh()
+    def latest(self, file: str, task: str) -> list[Correction]:
+        """The rows of the newest decision in force about the recording; none if there is none."""
+        standing = [row for row in self.about(file, task) if not row.undone_at]
+        return self.by_id[standing[-1].id] if standing else []
 
 
-def _by_file(table: pd.DataFrame, column: str) -> dict[str, str]:
-    return dict(zip(table["file"].tolist(), table[column].tolist(), strict=True))
+def shown(rows: Sequence[Correction]) -> dict[str, Any]:
+    """One decision, as the page lists it. It opens at its passage if it has just one."""
+    first = rows[0]
+    changes = [{"old_label": row.old_label, "new_label": row.new_label, **_times(row)} for row in rows]
+    about = {name: getattr(first, name) for name in ("id", "file", "task", "who", "when", "reason")}
+    passage = _times(first) if len(rows) == 1 else {"start_s": None, "end_s": None}
+    return about | passage | {"changes": changes, "in_force": not first.undone_at}
+
+
+def _times(row: Correction) -> dict[str, float | None]:
+    """JSON has no infinity, so a passage that runs to the recording's end has no `end_s`."""
+    to_the_end = row.end_s == math.inf
+    return {
+        "start_s": None if to_the_end and not row.start_s else row.start_s,
+        "end_s": None if to_the_end else row.end_s,
+    }

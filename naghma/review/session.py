@@ -1,188 +1,184 @@
-"""The three queues of a finished run, and what the page shows of each recording in them.
+"""One run under review. A decision is written at once, and the guesses follow from a refit in the background."""
 
-A recording is known to the page only by its `row` in the labelling, so no request can name a path.
-"""
-
+import itertools
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
-from naghma.auditing.result import Audit
-from naghma.catalog.cells import tidy
-from naghma.catalog.corrections import EXCLUDED, take_back
-from naghma.catalog.records import Catalog
-from naghma.catalog.scan import is_pitch_track
-from naghma.catalog.splits import shuffled
+from naghma.catalog.apply import apply_corrections
+from naghma.catalog.corrections import Correction, append_decision, read_corrections, take_back
 from naghma.errors import InputError
-from naghma.labelling.result import RESULT, Labelling
-from naghma.review.decisions import Decisions
-from naghma.review.media import EXCERPT_S, band_hz
-from naghma.steps.workspace import Workspace
+from naghma.review.answers import Answer, UnknownClass, rows_for
+from naghma.review.background import Background, failure
+from naghma.review.decisions import Decisions, shown
+from naghma.review.fit import Fit, first_fit, refit, with_suspects
+from naghma.review.run import Run, file_stamp
+from naghma.review.state import State
+from naghma.review.summary import summary
+from naghma.steps.rerun import can_rerun, rerun
+from naghma.steps.workspace import MARKER
 
-_LISTED = 12
-_NEIGHBOURS = 4
-_OPTIONS = 9
-_SAMPLE_REASON = "drawn at random; your answers here measure the accuracy, so skip only what you cannot tell"
+
+@dataclass(frozen=True)
+class Snapshot:
+    """The run and the state of each of its tasks. `revision` rises with each change."""
+
+    run: Run
+    states: dict[str, State]
+    revision: int
+
+    def state(self, task: str) -> State:
+        """The state of `task`, or of the first task if the run has no such one, as after a rerun."""
+        return self.states.get(task) or next(iter(self.states.values()))
+
+    @cached_property
+    def summaries(self) -> dict[str, dict[str, Any]]:
+        return {task: summary(state) for task, state in self.states.items()}
+
+
+class _Stale(Exception):
+    """The recording was decided elsewhere after the question was shown."""
 
 
 class Session:
-    """One run under review. It is not safe to use from two threads at once."""
+    """Safe to use from several threads."""
 
-    def __init__(self, workspace: Workspace, *, who: str) -> None:
-        catalog, audit = Catalog.load(workspace.data / "catalog"), Audit.load(workspace.data / "audit")
-        self._labelling = labelling = Labelling.load(workspace.data / "propagate")
-        self._workspace, self._who, self._estimate = workspace, who, audit.estimate
-        self._files: list[str] = labelling.recordings["file"].tolist()
-        self._rows = {file: row for row, file in enumerate(self._files)}
-        asked = {*audit.suspects["file"].tolist(), *audit.queue["file"].tolist()}
-        if not asked <= self._rows.keys() <= set(catalog.recordings["file"].tolist()):
-            raise InputError(f"the last run of {workspace.name} stopped part of the way; run it again, then review it")
-        known = catalog.recordings.set_index("file").loc[self._files]
-        self._paths, self._given = known["path"].tolist(), known["label"].to_numpy(object)
-        self._known_classes = {*labelling.classes, *self._given}
-        self._chunks = labelling.chunks.groupby("recording").indices
+    def __init__(self, out: Path, *, archive: Path | None = None, who: str = "") -> None:
+        self._out, self._archive, self._who = out, archive, who
+        self._lock = threading.RLock()
+        self._fitting, self._writing = Background(), Background()
+        self._unreadable = ""
+        """Why the corrections file cannot be used as it is now, or ""."""
+        self._tried: object = None
+        """What the last work in the background began from. Work that failed is not tried again on the same."""
+        self._judging = False
+        """Whether suspects are on show. They take longer than guesses, so they are judged anew only then."""
+        self._revisions = itertools.count()
+        self._open()
 
-        guessed = labelling.recordings[(self._given == "") & (labelling.recordings["label"] != "")]
-        # The order depends on names alone, so a rerun goes on with the same sample.
-        sample = pd.DataFrame({"file": shuffled(guessed["file"].tolist(), seed=0), "reason": _SAMPLE_REASON})
-        self._queues = {"suspect": audit.suspects, "next": audit.queue, "sample": sample}
-        self._order = {name: queue["file"].tolist() for name, queue in self._queues.items()}
-        self._places = {name: {file: at for at, file in enumerate(files)} for name, files in self._order.items()}
-        self._applied = set(catalog.corrections["file"].tolist())
-        self._doubted = set(audit.suspects.loc[audit.suspects["score"] > 0.5, "file"].tolist())
-        self.decisions = Decisions(catalog, workspace.corrections)
-        self.decisions.refresh()
+    def snapshot(self) -> Snapshot:
+        """How things stand, with every decision that is in the corrections file by now. It starts any refit due."""
+        with self._lock:
+            if self._read_stamp != file_stamp(self._snapshot.run.workspace.corrections):
+                self._unreadable = failure(lambda: self._read_decisions(self._snapshot.run, self._snapshot.states))
+            if self._next_job() and not (self._fitting.error and self._tried == self._inputs()):
+                self._fitting.start(self._catch_up)
+            return self._snapshot
 
-    def path(self, row: int) -> Path:
-        if row >= len(self._paths):
-            raise InputError(f"there is no recording number {row}")
-        return self._workspace.data / "fetch" / self._paths[row]
+    def wait(self) -> Snapshot:
+        """How things stand once nothing is left to write, reopen or refit."""
+        for background in (self._writing, self._fitting, self._fitting):
+            background.join()
+            self.snapshot()
+        return self._snapshot
 
-    def view(self, queue: str, position: int | None = None, *, after: int = -1) -> dict[str, Any]:
-        """All that the page draws, at `position` or else at the first undecided recording `after` that place."""
-        self.decisions.refresh()
-        files, latest = self._order[queue], self.decisions.latest
-        if position is None:
-            position = next((at for at in range(after + 1, len(files)) if files[at] not in latest), len(files))
-        position = int(np.clip(position, 0, len(files)))
-        first = max(min(position - 3, len(files) - _LISTED), 0)
-        return {
-            "name": self._workspace.name,
-            "corrections": str(self.decisions.path),
-            "estimate": self._estimate,
-            "classes": self._classes(),
-            "queues": {
-                name: {"total": len(places), "done": sum(file in places for file in latest)}
-                for name, places in self._places.items()
-            },
-            "can_undo": self.decisions.last() is not None,
-            "queue": queue,
-            "position": position,
-            "listed": [self._entry(queue, at) for at in range(first, min(first + _LISTED, len(files)))],
-            "item": self._item(queue, position) if position < len(files) else None,
+    def overview(self, task: str, view: str) -> dict[str, Any]:
+        """What the page asks for several times a second, to learn whether anything has changed."""
+        self._judging = view == "suspect"
+        writing = {"running": self._writing.running, "error": self._writing.error}
+        now = self.snapshot()
+        state, workspace = now.state(task), now.run.workspace
+        audited = (state.task.workspace.out / "suspects.csv").exists()
+        current = all(each.task.catalog.corrections.equals(each.catalog.corrections) for each in now.states.values())
+        return now.summaries[state.task.name] | {
+            "name": workspace.name,
+            "tasks": list(now.states),
+            "corrections": str(workspace.corrections),
+            "first_view": "groups" if len(state.classes) < 2 else "suspect" if audited else "next",
+            "revision": now.revision,
+            "fitting": self._next_job() is not None or now is not self._snapshot,
+            "writing": writing | {"current": current, "possible": can_rerun(self._out)},
+            "problem": self._unreadable or self._fitting.error,
         }
 
-    def decide(self, queue: str, position: int, *, seen: str, label: str | None, note: str) -> dict[str, Any]:
-        """Record `label`, or an exclusion for None, and return the view of the next undecided recording."""
-        if not 0 <= position < len(self._order[queue]):
-            raise InputError(f"the queue has no place {position}")
-        self.decisions.refresh()
-        label = EXCLUDED if label is None else self._spelt_as_known(tidy(label))
-        if not label:
-            raise InputError("type the name of a class")
-        entry = self._entry(queue, position)
-        done = "excluded" if label == EXCLUDED else "confirmed" if label == (seen or entry["guess"]) else "relabelled"
-        details = {"reason": tidy(note) or f"{done} in review", "who": self._who, "guess": entry["guess"]}
-        self.decisions.record(entry["file"], seen=seen, label=label, queue=queue, **details)
-        return self.view(queue, after=position)
+    def decide(self, answer: Answer) -> dict[str, Any]:
+        """Record `answer`, and say what became of it: `decision` and `created` classes, `stale`, or `unknown`."""
+        with self._lock:
+            before = self.snapshot().states.get(answer.task)
+            if self._unreadable or not before:
+                raise InputError(self._unreadable or f"the run has no task '{answer.task}'")
+            try:
+                if answer.id not in before.decisions.by_id:
+                    self._append(answer, before)
+            except _Stale:
+                return {"stale": True}
+            except UnknownClass as typed:
+                return {"unknown": typed.name, "known": typed.known, "label": typed.label}
+            after = self.snapshot().states[answer.task]
+            rows, created = after.decisions.by_id.get(answer.id), sorted(set(after.classes) - set(before.classes))
+            return {"decision": shown(rows) if rows else None, "created": created}
 
-    def undo(self, queue: str) -> dict[str, Any]:
-        """Take back the last decision, and return the view of its recording if a queue holds it, else of `queue`."""
-        self.decisions.refresh()
-        last = self.decisions.last()
-        if last is None:
-            raise InputError("there is nothing to undo")
-        take_back(self.decisions.path, last.id, who=self._who)
-        self.decisions.refresh()
-        queue = next((name for name in (last.queue, *self._places) if last.file in self._places[name]), queue)
-        return self.view(queue, self._places[queue].get(last.file)) | {"undone": last.file}
+    def take_back(self, decision: str) -> dict[str, Any]:
+        """Take a decision back. Gives the `decision`, and whether that had been done `already`."""
+        with self._lock:
+            rows = self.snapshot().state("").decisions.by_id.get(decision)
+            if not rows:
+                raise InputError("that decision is no longer in the corrections file")
+            done = take_back(self._snapshot.run.workspace.corrections, decision, who=self._who)
+            self.snapshot()
+            return {"decision": shown(rows), "already": not done}
 
-    def _labels(self) -> np.ndarray:
-        """(recordings,) labels to compare by, as things stand; empty for the unlabelled, excluded or still doubted."""
-        labels = self._given.copy()
-        # The nearest "ney" to a mislabelled tar would otherwise be another mislabelled tar.
-        labels[[self._rows[file] for file in self._doubted]] = ""
-        for file in (self._applied | self.decisions.latest.keys()) & self._rows.keys():
-            labels[self._rows[file]] = self.decisions.label(file).removesuffix(EXCLUDED)
-        return labels
+    def write_results(self) -> None:
+        """Begin to repeat the run, which puts the decisions into the tables and the report."""
+        with self._lock:
+            self._writing.start(partial(rerun, self._out, archive=self._archive))
 
-    def _classes(self) -> list[str]:
-        typed = {decision.new_label for decision in self.decisions.latest.values()}
-        return sorted({*self._known_classes, *typed} - {"", EXCLUDED}, key=str.casefold)
+    def _append(self, answer: Answer, state: State) -> None:
+        path = self._snapshot.run.workspace.corrections
 
-    def _spelt_as_known(self, label: str) -> str:
-        classes = self._classes()
-        return label if label in classes else {name.casefold(): name for name in classes}.get(label.casefold(), label)
+        def refuse_stale(decisions: Decisions) -> None:
+            if decisions.stamp(answer.file, answer.task) != answer.seen:
+                raise _Stale
 
-    def _entry(self, queue: str, position: int) -> dict[str, Any]:
-        asked = self._queues[queue].iloc[position]
-        file = asked["file"]
-        decision = self.decisions.latest.get(file)
-        return {
-            "position": position,
-            "file": file,
-            "label": self.decisions.label(file),
-            "guess": asked.get("suggested", self._labelling.recordings["label"].iat[self._rows[file]]),
-            "score": asked.get("score"),
-            "reason": asked["reason"],
-            "decided": decision and {"who": decision.who, "old_label": decision.old_label},
+        def check(rows: list[Correction]) -> None:
+            # Another `naghma review` may have written since the file was read.
+            refuse_stale(Decisions.of(state.task.catalog, [row for row in rows if row.id != answer.id], path))
+
+        refuse_stale(state.decisions)
+        if rows := rows_for(answer, state, who=self._who):
+            append_decision(path, rows, id=answer.id, check=check)
+
+    def _open(self) -> None:
+        run = Run.open(self._out, self._archive)
+        states = {name: State(task, Decisions([]), task.catalog, first_fit(task)) for name, task in run.tasks.items()}
+        with self._lock:
+            self._read_decisions(run, states)
+
+    def _read_decisions(self, run: Run, old: dict[str, State]) -> None:
+        path = run.workspace.corrections
+        self._read_stamp = file_stamp(path)
+        rows = read_corrections(path)
+        decisions = Decisions.of(next(iter(run.tasks.values())).catalog, rows, path)
+        states = {
+            name: replace(state, decisions=decisions, catalog=apply_corrections(state.task.catalog, rows, path))
+            for name, state in old.items()
         }
+        self._publish(run, states)
 
-    def _item(self, queue: str, position: int) -> dict[str, Any]:
-        entry, labels = self._entry(queue, position), self._labels()
-        row = self._rows[entry["file"]]
-        likeness = self._labelling.vectors @ self._labelling.vectors[row]
-        others = np.flatnonzero((labels != "") & (likeness != 0) & (np.arange(len(labels)) != row))
-        nearest = others[np.argsort(-likeness[others])]
-        by_likeness = pd.unique(labels[nearest]).tolist()
+    def _publish(self, run: Run, states: dict[str, State]) -> None:
+        self._snapshot = Snapshot(run, states, next(self._revisions))
 
-        scores = self._labelling.scores[RESULT][row]
-        by_score = [self._labelling.classes[column] for column in np.argsort(-scores) if scores[column] > 0.01]
-        ranked = [entry["guess"], *([] if self._given[row] else by_score), *by_likeness, *self._classes()]
-        current = entry["label"].removesuffix(EXCLUDED) or entry["guess"]
-        options = [name for name in dict.fromkeys(ranked) if name not in ("", current)][:_OPTIONS]
+    def _inputs(self) -> object:
+        return file_stamp(self._out / MARKER), self._read_stamp
 
-        # Two of the label in question and two of its chief rival, since those are what the ear must choose between.
-        compared = [other for name in [current, *options[:1]] for other in nearest[labels[nearest] == name][:2]]
-        compared = list(dict.fromkeys([*compared, *nearest[:_NEIGHBOURS]]))[:_NEIGHBOURS]
-        return {
-            **entry,
-            **self._recording(row, entry["guess"]),
-            "confidence": float(np.nan_to_num(self._labelling.recordings["confidence"].iat[row])),
-            "confirm": current,
-            "options": options,
-            "neighbours": [self._recording(other, labels[other]) | {"label": labels[other]} for other in compared],
-        }
+    def _next_job(self) -> Callable[[], None] | None:
+        now = self._snapshot
+        if file_stamp(self._out / MARKER) not in (now.run.stamp, None):
+            return self._open
+        jobs = [(state, refit) for state in now.states.values() if not state.fitted]
+        jobs += [(state, with_suspects) for state in now.states.values() if self._judging and not state.fit.judged]
+        return partial(self._fit, *jobs[0]) if jobs else None
 
-    def _recording(self, row: int, label: str) -> dict[str, Any]:
-        """How to play a recording, from the moment at which it sounds most like `label`."""
-        labelling, path = self._labelling, self.path(row)
-        chunks, moment_s = self._chunks.get(row), 0.0
-        if chunks is not None:
-            # The result alone would not do: there, every chunk of a labelled recording just carries its label.
-            scores = np.sum([each[chunks] for each in labelling.chunk_scores.values()], axis=0, dtype=float)
-            best = scores[:, labelling.classes.index(label)].argmax() if label in labelling.classes else 0
-            moment_s = float(labelling.chunks["start_s"].iat[chunks[best]])
-        tonic_hz = float(labelling.recordings["tonic_hz"].iat[row])
-        return {
-            "row": int(row),
-            "file": self._files[row],
-            "duration_s": float(labelling.recordings["duration_s"].iat[row]),
-            "moment_s": moment_s,
-            "excerpt_s": EXCERPT_S,
-            "band_hz": band_hz(path),
-            "tonic_hz": tonic_hz if tonic_hz > 0 else None,
-            "pitch_track": is_pitch_track(path),
-        }
+    def _catch_up(self) -> None:
+        while job := self._next_job():
+            self._tried = self._inputs()
+            job()
+
+    def _fit(self, state: State, make: Callable[..., Fit]) -> None:
+        fit, name = make(state.task, state.catalog, state.fit), state.task.name
+        with self._lock:
+            now = self._snapshot
+            self._publish(now.run, now.states | {name: replace(now.states[name], fit=fit)})

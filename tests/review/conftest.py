@@ -1,20 +1,66 @@
-import numpy as np
+import shutil
+from types import SimpleNamespace
+
 import pytest
 
-from tests.auditing.archives import finished_run, write_wav
+import naghma
+from tests.commands.runs import TINY, make_table
+from tests.review.archive import write_archive
+from tests.review.browsers import Page, Served, chromium, firefox
 
-MARKUP = "<img src=x onerror=document.title='run'>"
+
+@pytest.fixture(scope="package")
+def source(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("review")
+    table = make_table(folder / "given.csv", write_archive(folder / "archive"))
+    return SimpleNamespace(folder=folder, archive=folder / "archive", table=table)
+
+
+@pytest.fixture(scope="package")
+def audit_run(source):
+    naghma.audit(source.archive, source.table, out=source.folder / "audited", settings=TINY)
+    return source.folder / "audited"
+
+
+@pytest.fixture(scope="package")
+def index_run(source):
+    naghma.index(source.archive, out=source.folder / "indexed", settings=TINY)
+    return source.folder / "indexed"
 
 
 @pytest.fixture
-def workspace(tmp_path, monkeypatch):
-    """Three classes of eight, of which two each are unlabelled. Recording 0 is a long tar, labelled ney."""
-    monkeypatch.setattr("naghma.auditing.suspects.fold_count", lambda _: 3)
-    truth = ["tar"] * 8 + ["ney"] * 8 + [MARKUP] * 8
-    labels = [label if row % 8 < 6 else "" for row, label in enumerate(truth)]
-    labels[0] = "ney"
-    durations = np.array([100.0] + [1.0] * 23)
-    for row, duration_s in enumerate(durations):
-        times = np.arange(8000 * duration_s) / 8000
-        write_wav(tmp_path / f"{row:03}.wav", 0.1 * np.sin(2 * np.pi * np.where(times < 50, 200, 500) * times))
-    return finished_run(tmp_path, truth, labels, duration_s=durations)[0]
+def audited(audit_run, tmp_path):
+    """A copy of the results of `naghma audit`."""
+    return shutil.copytree(audit_run, tmp_path / "audited")
+
+
+@pytest.fixture
+def indexed(index_run, tmp_path):
+    """A copy of the results of `naghma index`."""
+    return shutil.copytree(index_run, tmp_path / "indexed")
+
+
+@pytest.fixture(scope="package", params=[chromium, firefox], ids=lambda start: start.__name__)
+def driver(request):
+    with request.param() as started:
+        started.set_window_size(1280, 900)
+        yield started
+
+
+@pytest.fixture
+def browse(driver):
+    """Serves a run's results, and gives the page, opened at a place. An error in its script fails the test."""
+    pages = []
+
+    def start(out, place=""):
+        pages.append(Page(driver, Served(out)))
+        pages[-1].open(place)
+        return pages[-1]
+
+    yield start
+    errors = driver.execute_script("return window.errors ?? []")
+    driver.get("about:blank")
+    for page in pages:
+        page.served.server.shutdown()
+        page.served.session.wait()
+    assert errors == []

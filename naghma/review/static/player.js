@@ -1,37 +1,41 @@
-// Plays a recording one excerpt at a time, with its spectrogram, and plays other recordings to compare with it.
+// Plays a recording one excerpt at a time, with its spectrogram, and plays other passages to compare with it.
 
-import { byId, make } from "./dom.js";
+import { url } from "./api.js";
+import { byId, make, stretch } from "./dom.js";
+import { between, onPress } from "./drag.js";
+import { clock } from "./format.js";
 
 const audio = byId("audio");
 const other = byId("other");
-let recording = null;
-let start = 0;
+const picture = byId("picture");
+let item = null;
+let excerpt = null;
+let stopAt = null;
 let comparing = null;
 
-function clock(seconds, tenths) {
-  const whole = Math.floor(seconds);
-  return tenths ? `${seconds.toFixed(1)} s` : `${Math.floor(whole / 60)}:${String(whole % 60).padStart(2, "0")}`;
+function excerptAround({ duration_s, excerpt_s }, moment) {
+  const start_s = Math.max(0, Math.min(Math.floor(moment), Math.ceil(duration_s - excerpt_s)));
+  return { start_s, end_s: Math.min(start_s + excerpt_s, duration_s) };
 }
 
-function excerptStart({ duration_s, excerpt_s }, moment) {
-  return Math.max(0, Math.min(Math.floor(moment), Math.ceil(duration_s - excerpt_s)));
-}
-
-export function address(kind, { row }, from) {
-  return `${kind}/${row}?start=${from}`;
-}
-
-const excerptLength = () => Math.min(recording.excerpt_s, recording.duration_s - start);
+const source = (kind, { file }, { start_s }) => url(kind, { file, start_s });
+export const now = () => excerpt.start_s + audio.currentTime;
 
 // A browser refuses to play before the first key or click, and a new source cuts the last one short.
 const play = (element) => element.play().catch(() => {});
 
+function showSelection(passage) {
+  byId("screen-selection").hidden = passage.start_s === null;
+  stretch(byId("screen-selection"), passage, excerpt);
+}
+
 function draw() {
-  if (!recording) return;
-  const short = recording.duration_s < 10;
-  byId("cursor").style.left = `${Math.min(100, (100 * audio.currentTime) / excerptLength())}%`;
-  byId("clock").value = `${clock(start + audio.currentTime, short)} / ${clock(recording.duration_s, short)}`;
-  if (!byId("seek").matches(":active")) byId("seek").value = start + audio.currentTime;
+  if (!item) return;
+  const time = item.duration_s < 10 ? (seconds) => `${seconds.toFixed(1)} s` : clock;
+  const cursor = { start_s: now(), end_s: now() };
+  stretch(byId("screen-cursor"), cursor, excerpt);
+  stretch(byId("track-cursor"), cursor, { start_s: 0, end_s: item.duration_s });
+  byId("clock").value = `${time(now())} / ${time(item.duration_s)}`;
   byId("play").lastChild.textContent = audio.paused ? "Play" : "Pause";
 }
 
@@ -41,29 +45,37 @@ function follow() {
 }
 
 function load(moment) {
-  start = excerptStart(recording, moment);
+  excerpt = excerptAround(item, moment);
   byId("unplayable").hidden = true;
-  byId("picture").src = address("picture", recording, start);
-  audio.src = address("sound", recording, start);
-  audio.currentTime = moment - start;
+  // A browser shows the old picture until the new one has arrived.
+  picture.classList.remove("loaded");
+  picture.src = source("picture", item, excerpt);
+  audio.src = source("sound", item, excerpt);
 }
 
-function seek(moment) {
-  moment = Math.max(0, Math.min(moment, recording.duration_s - 0.05));
-  if (moment < start || moment >= start + excerptLength()) load(moment);
-  else audio.currentTime = moment - start;
+// Plays from `moment`, to the end of the selected passage if the moment lies in it.
+export function seek(wanted) {
+  const moment = Math.max(0, Math.min(wanted, item.duration_s - 0.05));
+  const until = item.start_s === moment ? Math.min(item.end_s, moment + item.excerpt_s) : moment + 0.01;
+  if (!excerpt || moment < excerpt.start_s || until > excerpt.end_s) load(moment);
+  audio.currentTime = moment - excerpt.start_s;
+  stopAt = item.start_s !== null && moment < item.end_s ? item.end_s : null;
+  showSelection(item);
   play(audio);
+  draw();
 }
 
 function tick(hz, text, className = "") {
-  const [low, high] = recording.band_hz;
+  const [low, high] = item.band_hz;
   const mark = make("span", { className }, text);
   mark.style.bottom = `${(100 * Math.log(hz / low)) / Math.log(high / low)}%`;
   return hz > low && hz < high ? [mark] : [];
 }
 
-export function show(item) {
-  recording = item;
+// Opens `shown`, or nothing for null, and plays it.
+export function showPlayer(shown) {
+  if (shown?.file !== item?.file) excerpt = null;
+  item = shown;
   other.pause();
   if (!item) return audio.pause();
   const marks = item.pitch_track ? [100, 200, 400, 800] : [100, 300, 1000, 3000, 8000];
@@ -71,52 +83,70 @@ export function show(item) {
     ...marks.flatMap((hz) => tick(hz, hz < 1000 ? `${hz} Hz` : `${hz / 1000} kHz`)),
     ...(item.tonic_hz ? tick(item.tonic_hz, "tonic", "tonic") : []),
   );
-  byId("seek").max = item.duration_s;
   byId("earlier").hidden = byId("later").hidden = item.duration_s <= item.excerpt_s;
-  load(item.moment_s);
-  play(audio);
-  draw();
+  seek(item.moment_s);
 }
 
 export function compare(neighbour, button) {
   if (comparing === button && !other.paused) return other.pause();
   comparing?.classList.remove("playing");
   comparing = button;
-  const from = excerptStart(neighbour, neighbour.moment_s);
-  other.src = address("sound", neighbour, from);
-  other.currentTime = neighbour.moment_s - from;
+  const around = excerptAround(neighbour, neighbour.moment_s);
+  other.src = source("sound", neighbour, around);
+  other.currentTime = neighbour.moment_s - around.start_s;
   play(other);
 }
 
-export const thumbnail = (neighbour) => address("picture", neighbour, excerptStart(neighbour, neighbour.moment_s));
+export const thumbnail = (neighbour) => source("picture", neighbour, excerptAround(neighbour, neighbour.moment_s));
 
-audio.onplay = () => {
-  other.pause();
-  follow();
-};
-audio.onpause = audio.onseeked = draw;
-audio.onended = () => {
-  const next = start + recording.excerpt_s;
-  if (next < recording.duration_s - 1) seek(next);
-};
-audio.onerror = async () => {
-  const source = audio.src;
-  const why = await fetch(source).then(
+async function explainSilence() {
+  const failed = audio.src;
+  const why = await fetch(failed).then(
     (response) => (response.ok ? "the browser refused it" : response.text()),
     () => "the server has stopped",
   );
-  if (source !== audio.src) return;
+  if (failed !== audio.src) return;
   byId("unplayable").textContent = `This recording cannot be played: ${why}.`;
   byId("unplayable").hidden = false;
-};
-other.onplay = () => {
-  audio.pause();
-  comparing.classList.add("playing");
-};
-other.onpause = other.onerror = () => comparing?.classList.remove("playing");
+}
 
-byId("play").onclick = () => (audio.paused ? play(audio) : audio.pause());
-byId("earlier").onclick = () => seek(start + audio.currentTime - recording.excerpt_s);
-byId("later").onclick = () => seek(start + audio.currentTime + recording.excerpt_s);
-byId("seek").onchange = (event) => seek(event.target.valueAsNumber);
-byId("picture").onclick = (event) => seek(start + (excerptLength() * event.offsetX) / event.target.clientWidth);
+function playOrPause() {
+  if (!audio.paused) audio.pause();
+  else if (item.start_s !== null && now() >= item.end_s - 0.05) seek(item.start_s);
+  else play(audio);
+}
+
+// `select(passage)` is called when a passage has been dragged out on the spectrogram.
+export function setUpPlayer(select) {
+  picture.onload = () => picture.classList.add("loaded");
+  audio.onplay = () => {
+    other.pause();
+    follow();
+  };
+  audio.onpause = audio.onseeked = draw;
+  audio.ontimeupdate = () => {
+    if (stopAt !== null && now() >= stopAt) audio.pause();
+  };
+  audio.onended = () => {
+    if (item && excerpt.end_s < (stopAt ?? item.duration_s) - 1) seek(excerpt.end_s);
+  };
+  audio.onerror = explainSilence;
+  other.onplay = () => {
+    audio.pause();
+    comparing.classList.add("playing");
+  };
+  other.onpause = other.onerror = () => comparing?.classList.remove("playing");
+
+  byId("play").onclick = playOrPause;
+  byId("earlier").onclick = () => seek(now() - item.excerpt_s);
+  byId("later").onclick = () => seek(now() + item.excerpt_s);
+  onPress(
+    byId("screen"),
+    () => excerpt,
+    (_, from) => ({
+      click: () => seek(from),
+      move: (to) => showSelection(between(from, to, item.duration_s)),
+      drop: (to) => select(between(from, to, item.duration_s)),
+    }),
+  );
+}

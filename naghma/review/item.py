@@ -1,0 +1,193 @@
+"""All that the page shows of the open passage: the question, the choices, the timeline and what to compare it with."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel, Field
+
+from naghma.catalog.durations import duration_s as read_duration_s
+from naghma.catalog.scan import is_pitch_track
+from naghma.corpus.passages import SET_ASIDE
+from naghma.errors import InputError
+from naghma.labelling.result import RESULT
+from naghma.review.decisions import shown
+from naghma.review.lists import View
+from naghma.review.media import EXCERPT_S, band_hz
+from naghma.review.state import EXCLUDED_STATUS, State
+from naghma.review.timeline import GIVEN, Segment, current_segments, lanes, names_in, stretches
+
+_OPTIONS = 9
+_NEIGHBOURS = 4
+_SAMPLE_REASON = "drawn at random, so your answer measures the accuracy"
+
+
+class ItemQuery(BaseModel):
+    file: str
+    start_s: float | None = Field(None, ge=0, allow_inf_nan=False)
+    end_s: float | None = Field(None, ge=0, allow_inf_nan=False)
+    """Without times, the whole recording. Without `end_s` alone, up to its end."""
+    view: View = "recordings"
+
+
+def item(states: Mapping[str, State], task: str, query: ItemQuery) -> dict[str, Any]:
+    """The passage as a question in `task`. The timeline has a row for each of `states`."""
+    state, file = states[task], query.file
+    about = _playable(state, file)
+    recording, duration_s = state.recordings.loc[file], about["duration_s"]
+    start_s, end_s = query.start_s or 0.0, min(query.end_s or duration_s, duration_s)
+    if start_s >= end_s:
+        raise InputError(
+            f"{file} lasts {duration_s:.0f} s, and has no passage from {start_s:g} to {query.end_s or end_s:g} s"
+        )
+    whole = query.start_s is None
+    times = {"start_s": None, "end_s": None} if whole else {"start_s": start_s, "end_s": end_s}
+    timelines = {name: _segments(each, file, duration_s) for name, each in states.items()}
+    segments, excluded = timelines[task], recording["status"] == EXCLUDED_STATUS
+    inside = [
+        each for each in segments if each.start_s < end_s and each.end_s > start_s and each.status not in SET_ASIDE
+    ]
+    music = stretches(segments, start_s, end_s)
+    labels = _longest_first(music)
+
+    # A recording that is mixed, or labelled in parts, is confirmed passage by passage.
+    in_parts = (state.catalog.spans["file"] == file).any()
+    confirm = [times | {"label": labels[0]}] if whole and len(labels) == 1 and not in_parts else _plain(music)
+    settled = len(confirm) == 1 and (confirm[0]["start_s"], confirm[0]["end_s"]) == tuple(times.values())
+    doubt = _doubt(state, query)
+    guess = doubt.get("suggested") or (recording["label"] if whole else next(iter(labels), ""))
+
+    chunks = _chunks_within(state, file, start_s, end_s)
+    nearest = _nearest_labelled(state, file, chunks)
+    options = _options(state, [guess, *labels], chunks, nearest)
+    options = [name for name in options if state.task.several or not (settled and name == labels[0])][:_OPTIONS]
+    compared = _compared(nearest, [*labels[:1], *options[:1]])
+    latest = state.decisions.latest(file, task)
+    pieces = state.fit.labelling.pieces
+    return (
+        about
+        | times
+        | {
+            "task": task,
+            "several": state.task.several,
+            "seen": state.decisions.stamp(file, task),
+            "latest": shown(latest) if latest else None,
+            "excluded": excluded,
+            "given": bool(inside) and all(each.status == GIVEN for each in inside),
+            "labels": labels,
+            "guess": guess,
+            "confidence": _number(recording["confidence"]) if whole else None,
+            "wrong": doubt.get("score"),
+            "reason": doubt.get("reason") or _reason(state, query),
+            "confirm": confirm,
+            "options": [] if excluded else options,
+            "moment_s": _moment_s(state, chunks, nearest, guess) if whole else start_s,
+            "neighbours": [
+                _playable(state, each.file) | {"label": each.label, "moment_s": each.start_s} for each in compared
+            ],
+            "pieces": pieces.loc[pieces["file"] == file, ["piece", "start_s", "end_s"]].to_dict("records"),
+            "stretches": _plain(stretches(segments, 0, duration_s)),
+            "timeline": [
+                {
+                    "task": name,
+                    "lanes": [
+                        [each._asdict() for each in lane] for lane in lanes(own, several=states[name].task.several)
+                    ],
+                }
+                for name, own in timelines.items()
+            ],
+        }
+    )
+
+
+def _playable(state: State, file: str) -> dict[str, Any]:
+    path, recording = state.task.path(file), state.recordings.loc[file]
+    # The run has not decoded a recording that it left out.
+    duration_s = _number(recording["duration_s"]) or _number(read_duration_s(path, expected_s=0.001)) or EXCERPT_S
+    return {
+        "file": file,
+        "duration_s": duration_s,
+        "excerpt_s": EXCERPT_S,
+        "band_hz": band_hz(path),
+        "tonic_hz": _number(recording["tonic_hz"]),
+        "pitch_track": is_pitch_track(path),
+    }
+
+
+def _number(value: float) -> float | None:
+    return None if math.isnan(value) else float(value)
+
+
+def _segments(state: State, file: str, duration_s: float) -> list[Segment]:
+    if file not in state.recordings.index or state.recordings.at[file, "status"] == EXCLUDED_STATUS:
+        return []
+    guessed, given = (table[table["file"] == file] for table in (state.fit.labelling.segments, state.annotations))
+    return current_segments(guessed, given, duration_s, several=state.task.several)
+
+
+def _plain(passages: list[Segment]) -> list[dict[str, Any]]:
+    return [{"start_s": each.start_s, "end_s": each.end_s, "label": each.label} for each in passages]
+
+
+def _longest_first(passages: list[Segment]) -> list[str]:
+    seconds: dict[str, float] = {}
+    for each in passages:
+        seconds[each.label] = seconds.get(each.label, 0) + each.end_s - each.start_s
+    return sorted(seconds, key=seconds.__getitem__, reverse=True)
+
+
+def _doubt(state: State, query: ItemQuery) -> dict[str, Any]:
+    """The passage's row among the suspects, if it has one that has not been decided."""
+    own = state.suspects[(state.suspects["file"] == query.file) & ~state.suspects["decided"]]
+    own = own[own["whole"] if query.start_s is None else own["start_s"] == query.start_s]
+    return next(iter(own.to_dict("records")), {})
+
+
+def _reason(state: State, query: ItemQuery) -> str:
+    if query.view == "sample" and state.waiting[:1] == [query.file]:
+        return _SAMPLE_REASON
+    queue = state.fit.queue[state.fit.queue["file"] == query.file]
+    asked = queue[queue["whole"] if query.start_s is None else queue["start_s"] == query.start_s]
+    return next(iter(asked["reason"]), "") if query.view == "next" else ""
+
+
+def _chunks_within(state: State, file: str, start_s: float, end_s: float) -> np.ndarray:
+    chunks = state.task.chunks
+    return np.flatnonzero((chunks["file"] == file) & (chunks["start_s"] < end_s) & (chunks["end_s"] > start_s))
+
+
+def _nearest_labelled(state: State, file: str, chunks: np.ndarray) -> pd.DataFrame:
+    """For each label, the chunks of two other recordings that are most like `chunks`; the nearest first."""
+    vectors, table, suspects = state.task.labeller.vectors.chunks, state.task.chunks, state.fit.suspects
+    # The nearest "ney" to a mislabelled tar would otherwise be another mislabelled tar.
+    barred = [file, *suspects.loc[suspects["score"] > 0.5, "file"]]
+    known = np.flatnonzero((state.chunk_labels != "") & ~table["file"].isin(barred) & bool(len(chunks)))
+    order = known[np.argsort(-(vectors @ vectors[chunks].sum(axis=0))[known], kind="stable")]
+    ranked = table.iloc[order].assign(label=state.chunk_labels[order], chunk=order)
+    return ranked.drop_duplicates(["file", "label"]).groupby("label").head(2)
+
+
+def _options(state: State, first: list[str], chunks: np.ndarray, nearest: pd.DataFrame) -> list[str]:
+    """Every class, the likeliest first."""
+    scores, classes = state.fit.labelling.chunk_scores[RESULT][chunks].sum(axis=0), state.fit.labelling.classes
+    by_score = [classes[column] for column in np.argsort(-scores) if scores[column] > 0.01 * len(chunks)]
+    labels = [*first, *by_score, *nearest["label"]]
+    names = [name for label in labels for name in names_in(label, several=state.task.several)]
+    return list(dict.fromkeys([*names, *state.classes]))
+
+
+def _compared(nearest: pd.DataFrame, rivals: list[str]) -> list[Any]:
+    """Two of the label in question and two of its chief rival, since those are what the ear must choose between."""
+    chosen = pd.concat([*(nearest[nearest["label"] == label] for label in rivals), nearest])
+    return list(chosen.drop_duplicates("chunk").head(_NEIGHBOURS).itertuples())
+
+
+def _moment_s(state: State, chunks: np.ndarray, nearest: pd.DataFrame, guess: str) -> float:
+    """Where the recording sounds most like the examples of `guess`, or else where its music starts."""
+    if not len(chunks):
+        return 0.0
+    vectors = state.task.labeller.vectors.chunks
+    examples = vectors[nearest.loc[nearest["label"] == guess, "chunk"].to_numpy()].sum(axis=0)
+    return float(state.task.chunks["start_s"].iat[chunks[(vectors[chunks] @ examples).argmax()]])

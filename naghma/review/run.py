@@ -1,0 +1,125 @@
+"""A finished run, opened for review: for each task, all that no decision changes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from naghma.auditing.result import Audit
+from naghma.catalog.cells import spelling_key
+from naghma.catalog.records import Catalog
+from naghma.catalog.sample import sample_order
+from naghma.errors import InputError
+from naghma.labelling.labeller import Labeller
+from naghma.labelling.result import Labelling
+from naghma.labelling.search import PassageIndex
+from naghma.review.overview import Groups, draw_map, find_groups
+from naghma.review.passages import Passages, chunk_table, cut_passages
+from naghma.steps.locate import recording_paths
+from naghma.steps.training import load_labeller, passage_index
+from naghma.steps.workspace import MARKER, Workspace
+
+
+@dataclass(frozen=True)
+class Task:
+    """One task of a run. `catalog`, `labelling` and `audit` are as the run left them."""
+
+    workspace: Workspace
+    labeller: Labeller
+    catalog: Catalog
+    labelling: Labelling
+    audit: Audit | None
+    """None after `predict`."""
+    paths: dict[str, Path]
+    """Every recording, also those that the run excluded, and where it is on this machine."""
+
+    @classmethod
+    def load(cls, workspace: Workspace, archive: Path | None) -> "Task":
+        catalog, labelling = Catalog.load(workspace.data / "catalog"), Labelling.load(workspace.data / "propagate")
+        if not labelling.recordings["file"].isin(catalog.recordings["file"]).all():
+            raise InputError(f"the last run of {workspace.name} stopped part of the way; run it again, then review it")
+        audit = Audit.load(workspace.data / "audit") if (workspace.data / "audit").is_dir() else None
+        listed = pd.concat([catalog.recordings, catalog.baseline.recordings]).drop_duplicates("file")
+        paths = recording_paths(workspace, listed, archive)
+        return cls(workspace, load_labeller(workspace), catalog, labelling, audit, paths)
+
+    def path(self, file: str) -> Path:
+        """A request's name is only ever looked up here, so no request can reach another file."""
+        if file not in self.paths:
+            raise InputError(f"the run has no recording named '{file}'")
+        return self.paths[file]
+
+    @property
+    def name(self) -> str:
+        return self.catalog.task
+
+    @property
+    def several(self) -> bool:
+        """Whether a label lists several classes."""
+        return self.name == "ensemble"
+
+    def rng(self) -> np.random.Generator:
+        """A generator in its first state, so that the page shows the same each time that it is opened."""
+        return np.random.default_rng(self.labeller.settings.seed)
+
+    @cached_property
+    def recordings(self) -> pd.DataFrame:
+        """By `file`, sorted: `folded`, the name as it is searched, and `draw`, its place in the random sample."""
+        files = sorted(self.paths)
+        draws = pd.Index(sample_order(files)).get_indexer(files)
+        return pd.DataFrame({"file": files, "folded": map(spelling_key, files), "draw": draws}).set_index("file")
+
+    @cached_property
+    def copy_sets(self) -> dict[str, int]:
+        """For each recording that has copies, a number that they share."""
+        return dict(self.audit.copies[["file", "set"]].to_numpy().tolist()) if self.audit else {}
+
+    @cached_property
+    def chunks(self) -> pd.DataFrame:
+        return chunk_table(self.labeller.corpus)
+
+    @cached_property
+    def passages(self) -> Passages:
+        return cut_passages(self.chunks, self.labeller.vectors)
+
+    @cached_property
+    def index(self) -> PassageIndex:
+        return passage_index(self.labeller)
+
+    @cached_property
+    def groups(self) -> Groups:
+        return find_groups(self.passages, self.rng())
+
+    @cached_property
+    def map(self) -> pd.DataFrame:
+        return draw_map(self.passages, self.groups, self.rng())
+
+
+@dataclass(frozen=True)
+class Run:
+    tasks: dict[str, Task]
+    stamp: object
+    """`file_stamp` of the run's marker, which every later run replaces."""
+
+    @classmethod
+    def open(cls, out: Path, archive: Path | None) -> "Run":
+        stamp = file_stamp(out / MARKER)
+        tasks = (Task.load(workspace, archive) for workspace in Workspace.find_tasks(out))
+        return cls({task.name: task for task in tasks}, stamp)
+
+    @property
+    def workspace(self) -> Workspace:
+        """The first task's. All tasks share its name and its corrections."""
+        return next(iter(self.tasks.values())).workspace
+
+    def path(self, file: str) -> Path:
+        """Tasks may differ in their recordings, since only modes can be told from a pitch track."""
+        return max(self.tasks.values(), key=lambda task: file in task.paths).path(file)
+
+
+def file_stamp(path: Path) -> object:
+    """A value that changes when the file does."""
+    status = path.stat() if path.exists() else None
+    return status and (status.st_ino, status.st_mtime_ns, status.st_size)
