@@ -11,11 +11,17 @@ repro: install
 test: install
 	$(IN_VENV) pytest
 
-lint: install
+lint: install node_modules/.installed
 	$(IN_VENV) ruff check
 	$(IN_VENV) ruff format --check
 	$(IN_VENV) mypy
 	$(IN_VENV) lint-imports
+	npx biome ci --error-on-warnings
+
+# Biome, which lints and formats the review page's script. `npx biome check --write` puts right what it can.
+node_modules/.installed: package.json package-lock.json
+	npm ci --no-audit --no-fund
+	touch $@
 
 # One column for each study's accuracy, and one for each parameter that differs. `make experiments ARGS=--all-commits`.
 PARAMETERS = run$$|preset|seed|(studies|fetch|catalog|features|train_encoder|propagate|train_ssa|audit|evaluate|report)\.

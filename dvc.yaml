@@ -129,11 +129,10 @@ stages:
       deps: [
         "data/plan/${item}/audit.json", "data/${item}/catalog", "data/${item}/features", "data/${item}/propagate",
         "data/${item}/embeddings",
-        stages/audit.py, naghma/steps/audit.py, naghma/auditing, naghma/catalog/records.py, naghma/catalog/splits.py,
-        naghma/classify/classifier.py, naghma/classify/cross_validation.py, naghma/classify/diffusion.py,
-        naghma/classify/head.py, naghma/classify/neighbours.py, naghma/classify/priors.py,
-        naghma/classify/propagation.py, naghma/classify/scores.py, naghma/features/pitch.py, naghma/features/stored.py,
-        naghma/labelling/result.py,
+        stages/audit.py, naghma/steps/audit.py, naghma/steps/features.py, naghma/steps/training.py, naghma/auditing,
+        naghma/classify, naghma/corpus, naghma/embed, naghma/features, naghma/labelling, naghma/model, naghma/papers,
+        naghma/catalog/cells.py, naghma/catalog/records.py, naghma/catalog/scan.py, naghma/catalog/splits.py,
+        naghma/hardware.py, naghma/tensors.py,
         stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py, naghma/steps/timings.py,
         naghma/settings, naghma/errors.py, naghma/progress.py, naghma/store.py,
       ]
