@@ -149,9 +149,9 @@ stages:
         "data/${item}/train_ssa", "data/${item}/embeddings", "data/${item}/features",
         stages/evaluate.py, naghma/steps/evaluate.py, naghma/steps/features.py, naghma/steps/training.py,
         naghma/classify, naghma/corpus, naghma/embed, naghma/features, naghma/labelling, naghma/model, naghma/papers,
-        naghma/reporting, naghma/catalog/annotations.py, naghma/catalog/cells.py, naghma/catalog/holdout.py,
-        naghma/catalog/records.py, naghma/catalog/scan.py, naghma/catalog/splits.py, naghma/hardware.py,
-        naghma/history/record.py, naghma/tensors.py,
+        naghma/reporting, naghma/catalog/annotations.py, naghma/catalog/cells.py, naghma/catalog/classes.py,
+        naghma/catalog/holdout.py, naghma/catalog/records.py, naghma/catalog/scan.py, naghma/catalog/splits.py,
+        naghma/hardware.py, naghma/history/record.py, naghma/tensors.py,
         stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py, naghma/steps/timings.py,
         naghma/settings, naghma/errors.py, naghma/progress.py, naghma/store.py,
       ]

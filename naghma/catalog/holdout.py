@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from naghma.catalog.annotations import with_hidden_labels
+from naghma.catalog.classes import LIST_SEPARATOR
 from naghma.catalog.records import Catalog, load_table, save_tables, with_columns
 from naghma.catalog.splits import random_rank
 from naghma.errors import InputError
@@ -36,13 +37,18 @@ def held_out(table: pd.DataFrame, spans: pd.DataFrame, settings: data.Catalog) -
     labelled = table["label"] != ""
     free = table[labelled & ~table["group"].isin(table.loc[official, "group"])]
     both = pd.concat([free[["group", "label"]], spans.merge(free[["file", "group"]])[["group", "label"]]])
-    test |= table["group"].isin(_drawn_groups(both, settings.holdout, settings.split_seed))
+    test |= table["group"].isin(_drawn_groups(_by_name(both), settings.holdout, settings.split_seed))
 
     trained = table[labelled & ~test]
     copied = test & table["key"].isin(trained["key"])
     if copied.any():
         logger.warning("%d official test recordings are copies of training ones, and are not scored", copied.sum())
     return test & ~copied
+
+
+def _by_name(table: pd.DataFrame) -> pd.DataFrame:
+    """`table` with a row for each name in `label`. For the task `ensemble`, a class is a name and not a whole list."""
+    return table.assign(label=table["label"].str.split(LIST_SEPARATOR)).explode("label")
 
 
 def _drawn_groups(labelled: pd.DataFrame, share: float, seed: int) -> set[str]:
@@ -63,7 +69,7 @@ def _drawn_groups(labelled: pd.DataFrame, share: float, seed: int) -> set[str]:
 
 def still_held_out(table: pd.DataFrame) -> pd.Series:
     """The test side, less any drawn group without which a corrected class would have nothing to be learnt from."""
-    labelled = table[table["label"] != ""]
+    labelled = _by_name(table[table["label"] != ""])
     untaught = labelled[~labelled["official"] & ~labelled["label"].isin(labelled.loc[~labelled["test"], "label"])]
     return table["test"] & ~table["group"].isin(untaught.drop_duplicates("label")["group"])
 
@@ -110,7 +116,7 @@ class LabelPool:
         distinct = spare.drop_duplicates("key")
         ranked = distinct.assign(rank=[random_rank(key, "draw", seed, number) for key in distinct["key"].tolist()])
         hide = recordings.index.isin(
-            spare.index.difference(ranked.sort_values("rank").groupby("label").head(count).index)
+            spare.index.difference(_by_name(ranked).sort_values("rank").groupby("label").head(count).index)
         )
 
         # A copy of a recording that is trained on is not scored.

@@ -1,3 +1,5 @@
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -81,3 +83,13 @@ def test_a_label_given_in_review_is_kept_on_top_of_the_draw(pool_of):
     given = files(pool.draw(1, seed=0)[0], "train")
     assert len(given) == 4
     assert "120.wav" in given
+
+
+def test_among_lists_of_instruments_a_class_is_one_name(pool_of):
+    names = ["daf", "ney", "oud", "santur", "setar", "tar"]
+    lists = ["; ".join(three) for three in combinations(names, 3)]
+    pool = pool_of(lists, holdout=0.5)
+    assert len(pool.truth) > 2
+    given = pool.draw(1, seed=0)[0].recordings.query("split == 'train'")["label"]
+    assert set(given.str.split("; ").explode()) == set(names)
+    assert len(given) <= 4
