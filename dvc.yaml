@@ -22,7 +22,8 @@ stages:
         stages/fetch.py, naghma/steps/fetch.py, naghma/datasets, naghma/catalog/cells.py, naghma/catalog/classes.py,
         naghma/catalog/durations.py, naghma/catalog/editors.py, naghma/catalog/headings.py,
         naghma/catalog/label_rows.py, naghma/catalog/listing.py, naghma/catalog/names.py, naghma/catalog/records.py,
-        naghma/catalog/scan.py, naghma/catalog/sheets.py, naghma/catalog/spans.py, naghma/catalog/workbook.py,
+        naghma/catalog/scan.py, naghma/catalog/sheets.py, naghma/catalog/spans.py, naghma/catalog/times.py,
+        naghma/catalog/workbook.py,
         stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py, naghma/steps/timings.py,
         naghma/settings, naghma/errors.py, naghma/progress.py, naghma/store.py,
       ]
@@ -184,10 +185,9 @@ stages:
         "data/${item}/propagate", "data/${item}/audit", "data/${item}/evaluate", "models/${item}/model",
         stages/report.py, naghma/steps/plan.py, naghma/steps/report.py, naghma/steps/track.py, naghma/reporting,
         naghma/auditing/result.py, naghma/catalog/cells.py, naghma/catalog/classes.py, naghma/catalog/corrections.py,
-        naghma/catalog/editors.py, naghma/catalog/headings.py, naghma/catalog/label_rows.py, naghma/catalog/records.py,
-        naghma/catalog/sample.py, naghma/catalog/scan.py, naghma/catalog/sheets.py, naghma/catalog/splits.py,
-        naghma/catalog/workbook.py, naghma/classify/scores.py, naghma/history/git.py, naghma/history/record.py,
-        naghma/labelling/result.py,
+        naghma/catalog/records.py, naghma/catalog/sample.py, naghma/catalog/scan.py, naghma/catalog/sheets.py,
+        naghma/catalog/splits.py, naghma/catalog/times.py, naghma/catalog/workbook.py, naghma/classify/scores.py,
+        naghma/history/git.py, naghma/history/record.py, naghma/labelling/result.py,
         stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py, naghma/steps/timings.py,
         naghma/settings, naghma/errors.py, naghma/progress.py, naghma/store.py,
       ]

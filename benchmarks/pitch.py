@@ -87,7 +87,7 @@ def drums(strokes: list[np.ndarray], rng: np.random.Generator) -> np.ndarray:
 
 
 def read_strokes(folders: list[str], rng: np.random.Generator) -> list[np.ndarray]:
-    paths = [Path(found.path) for folder in folders for found in scan(Path(folder), pitch_tracks=False)]
+    paths = [path for folder in folders for path in scan(Path(folder), pitch_tracks=False).values()]
     paths = [path for path in paths if path.name.startswith("tabla")] or paths[:50]
     age = TIME[: SAMPLE_RATE // 2]
     return [excerpt(path, rate=SAMPLE_RATE, start_s=0, duration_s=1) for path in paths] or [

@@ -119,7 +119,7 @@ def respelt(
     """
 
     def names(label: str) -> list[str]:
-        return split_list(label) if task == "ensemble" else [label]
+        return split_list(label) if task == "ensemble" and not is_placeholder(label) else [label]
 
     rows = sorted((row for own in history.values() for row in own), key=lambda row: (row.undone_at > 0, row.row))
     spellings = {spelling_key(name): name for label in labels for name in names(label)}

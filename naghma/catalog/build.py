@@ -1,6 +1,5 @@
 """From a listing to a catalogue: content keys, corrections, groups and the split."""
 
-import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -123,10 +122,7 @@ def _check_times(history: Mapping[str, Sequence[Correction]], paths: Mapping[str
     for file, rows in history.items():
         for row in rows:
             if row.start_s is not None and row.end_s is not None and not row.key and not row.undone_at:
-                end_s = row.start_s if math.isinf(row.end_s) else row.end_s
-                typed = LabelRow(
-                    str(path), row.row, file, row.new_label, row.start_s, end_s, "", math.nan, "", math.nan
-                )
+                typed = LabelRow(str(path), row.row, file, row.new_label, row.start_s, row.end_s)
                 inside_recording(file, paths[file], [typed])
 
 

@@ -12,8 +12,9 @@ _QUOTED_FORMULA = re.compile(r'="([^"]*)"')
 # Direction marks and zero-width spaces come along when Persian or Urdu text is pasted. The joiners are spelling.
 # Control characters come from the padding of database exports.
 _INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\x7f\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069\ufeff]")
-# Arabic and Persian keyboards give different letters for yeh and kaf, which look alike. The tatweel only stretches.
-_LETTER_FORMS = str.maketrans("\u064a\u0649\u0643", "\u06cc\u06cc\u06a9", "\u0640")
+# Arabic and Persian keyboards give different letters for yeh and kaf, which look alike. The tatweel and the joiners
+# change only how letters are drawn.
+_LETTER_FORMS = str.maketrans("\u064a\u0649\u0643", "\u06cc\u06cc\u06a9", "\u0640\u200c\u200d")
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
 _NOTE = re.compile(r"([a-g])[ -]?(?:(#|\u266f|sharp)|(b|\u266d|flat))? ?(\d)?", re.IGNORECASE)
 _SEMITONES_ABOVE_C = {"c": 0, "d": 2, "e": 4, "f": 5, "g": 7, "a": 9, "b": 11}
@@ -33,6 +34,8 @@ def guard(text: str, *, numerals: bool = False) -> str:
 
 def unguard(text: str) -> str:
     """What a cell says, without the apostrophe or the `="..."` that kept it text in a spreadsheet."""
+    if not text.startswith(("'", "=")):
+        return text
     if text.startswith("'") and guard(text[1:], numerals=True) == text:
         return text[1:]
     quoted = _QUOTED_FORMULA.fullmatch(text)
@@ -54,7 +57,14 @@ def spelling_key(label: str) -> str:
     label = tidy(label)
     if label.isascii():
         return label if len(label) == 1 else label.lower().removesuffix(".")
-    return unicodedata.normalize("NFKC", label).casefold().translate(_LETTER_FORMS).removesuffix(".")
+    # Python would lower the Turkish dotted capital I to two characters.
+    return (
+        unicodedata.normalize("NFKC", label)
+        .replace("\u0130", "i")
+        .casefold()
+        .translate(_LETTER_FORMS)
+        .removesuffix(".")
+    )
 
 
 def heading_key(text: str) -> str:

@@ -4,6 +4,7 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import lru_cache
 
 from naghma.catalog.cells import heading_key, quoted_list, spelling_key, tidy
 from naghma.errors import InputError
@@ -14,11 +15,13 @@ MAX_LABEL_LENGTH = 200
 LIST_SEPARATOR = "; "
 """What joins the sorted names in a label of the `ensemble` task."""
 
-_PLACEHOLDER = re.compile(
-    r"[-?._/\u2010-\u2015\u061f\u2026]|[-._\u2010-\u2015]*|\(\?\)|n/a|n\.a\.?|<na>|\\n|\(blank\)"
-    r"|[\W_]*(?:nan|null|none|tbd|todo|unknown|un(?:labell?ed|sorted|classified|identified|tagged)|no[ _-]?label)[\W_]*"
+# A placeholder is punctuation alone, or one of these words with any case, spaces and punctuation.
+_PUNCTUATION = re.compile(r"[-._*\u2010-\u2015]*|[?/\u061f\u2026]|\(\?\)|NA|na|NaT|<NA>|\\N")
+_NO_VALUE = re.compile(
+    r"n ?[./\\] ?[ak]|nan|null|nil|none|blank|empty|missing|tb[acd]|to ?do|no ?label|unk|unclear|unsure|undefined"
+    r"|(?:un|not )(?:known|labell?ed|sorted|classified|identified|tagged|specified)|not (?:sure|applicable|available)"
 )
-_SPREADSHEET_ERRORS = ("#N/A", "#NAME?", "#REF!", "#VALUE!", "#DIV/0!", "#NULL!", "#NUM!", "#SPILL!", "#ERROR!")
+_SPREADSHEET_ERRORS = ("#NAME?", "#REF!", "#VALUE!", "#DIV/0!", "#NULL!", "#NUM!", "#SPILL!", "#ERROR!")
 _DITTO = ('"', "''", ",,", "\u201d", "\u3003", "do.", "-do-", "ditto", "same", "same as above", "as above")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d 00:00:00")
 # A slash between digits is a metre, and a separator inside brackets belongs to the name.
@@ -32,9 +35,11 @@ _STROKES = re.compile(
 )
 
 
+@lru_cache(maxsize=4096)
 def is_placeholder(text: str) -> bool:
     """Whether `text` says that there is no value, as an empty cell does. For labels, `NA` needs `class_names`."""
-    return text in ("NA", "na") or _PLACEHOLDER.fullmatch(text.casefold()) is not None
+    words = re.sub(r"[_-]", " ", text.casefold()).strip(" ()[]<>{}#*.?!'\"")
+    return bool(_PUNCTUATION.fullmatch(text) or _NO_VALUE.fullmatch(words))
 
 
 def split_list(label: str) -> list[str]:
@@ -56,28 +61,31 @@ def class_names(
     in the log, and `refuse(typed, cause)` makes the error for a label that cannot be used.
     """
     counts = Counter(filter(None, labels))
-    strokes = any(_STROKES.fullmatch(heading_key(label)) for label in counts)
-    if "NA" in counts and strokes and not keep_na:
-        cause = "'NA' could be a drum stroke or a missing value; write Na for the stroke, or empty the cell"
-        raise refuse("NA", cause)
-    kept = {"NA"} if keep_na else set()
-    kept |= {"na"} if strokes else set()
-    blank = [label for label in counts if is_placeholder(tidy(label)) and label not in kept]
-    if blank:
-        total = sum(counts.pop(label) for label in blank)
-        logger.warning("%s: labels such as %s are taken as unlabelled (%d)", source, quoted_list(blank), total)
-
-    names = {label: split_list(label) if lists else [tidy(label)] for label in counts}
+    # `N/A` is a placeholder, and no list of two names.
+    names = {label: split_list(label) if lists and not is_placeholder(label) else [tidy(label)] for label in counts}
     uses = Counter[str]()
     for label, count in counts.items():
-        for name in names[label]:
-            if fault := _fault(name):
-                raise refuse(label, fault)
-            uses[name] += count
+        uses.update(dict.fromkeys(names[label], count))
+
+    def refusal(name: str, cause: str) -> InputError:
+        return refuse(next(label for label in names if name in names[label]), cause)
+
+    strokes = any(_STROKES.fullmatch(heading_key(name)) for name in uses)
+    if "NA" in uses and strokes and not keep_na:
+        raise refusal(
+            "NA", "'NA' could be a drum stroke or a missing value; write Na for the stroke, or empty the cell"
+        )
+    kept = {"NA": keep_na, "na": strokes}
+    if blank := [name for name in uses if is_placeholder(name) and not kept.get(name)]:
+        total = sum(uses.pop(name) for name in blank)
+        logger.warning("%s: labels such as %s are taken as unlabelled (%d)", source, quoted_list(blank), total)
+    for name in uses:
+        if fault := _fault(name):
+            raise refusal(name, fault)
     if not lists:
-        _refuse_lists(counts, refuse)
+        _refuse_lists([label for label in counts if tidy(label) in uses], refuse)
     spelling = _commonest_spellings(uses, source)
-    return dict.fromkeys(["", *blank], "") | {label: joined(map(spelling.__getitem__, names[label])) for label in names}
+    return {"": ""} | {label: joined(spelling[name] for name in own if name in uses) for label, own in names.items()}
 
 
 def _refuse_lists(labels: Collection[str], refuse: Callable[[str, str], InputError]) -> None:

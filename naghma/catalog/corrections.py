@@ -16,19 +16,18 @@ import math
 import os
 import uuid
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
-from naghma.catalog.cells import guard, heading_key, number, tidy
+from naghma.catalog.cells import guard, number, tidy
 from naghma.catalog.classes import is_placeholder
-from naghma.catalog.headings import Header
-from naghma.catalog.label_rows import number_parsers
 from naghma.catalog.records import with_columns
-from naghma.catalog.sheets import Sheet, Table, read_sheet, read_text, row_error
+from naghma.catalog.sheets import Table, Vocabulary, read_tables, read_text, row_error
+from naghma.catalog.times import TO_THE_END, passage_fault, passages, time_cells, time_columns
 from naghma.errors import InputError
 from naghma.store import lock, value_key
 
@@ -38,30 +37,21 @@ SAMPLE = "sample"
 QUEUES = ("suspect", "next", SAMPLE, "groups", "search", "list")
 UNDO = "undo"
 
-_COLUMNS = {
-    "file": ("filename", "recording", "path"),
-    "old_label": ("old", "was"),
-    "new_label": ("new",),
-    "reason": (),
-    "who": (),
-    "when": (),
-    "key": (),
-    "queue": (),
-    "guess": (),
-    "format": (),
-    "start_s": (),
-    "end_s": (),
-    "task": (),
-    "id": (),
-    "undoes": (),
-    "draw": (),
-}
+_COLUMNS = "file old_label new_label reason who when key queue guess format start_s end_s task id undoes draw".split()  # noqa: SIM905
+# Times have the headings that they may have in a label table.
+_HEADINGS = Vocabulary(
+    **{name: [name] for name in _COLUMNS if "_" not in name}
+    | {
+        "file": ["file", "filename", "recording", "path"],
+        "old_label": ["oldlabel", "old", "was"],
+        "new_label": ["newlabel", "new"],
+    }
+)
+_REQUIRED = ("file", "old_label", "new_label")
 _LABELS = ("old_label", "new_label", "guess")
 _TASKS = {"instrument": "instrument", "instruments": "ensemble", "ensemble": "ensemble"} | dict.fromkeys(
     ("mode", "raga", "dastgah", "makam"), "mode"
 )
-_TIMES = ("start_s", "end_s", "duration_s")
-_TO_THE_END = "end"
 
 
 @dataclass(frozen=True)
@@ -118,7 +108,7 @@ def spelt_out(label: str) -> str:
 
 def read_corrections(path: Path) -> list[Correction]:
     """Every row of the file, in order. A file that is absent or empty has none."""
-    return _corrections(_sheet(path))
+    return _corrections(_tables(path))
 
 
 def decisions(rows: Iterable[Correction]) -> list[Correction]:
@@ -157,22 +147,22 @@ def append_decision(
     may raise to refuse the decision.
     """
     with lock(path):
-        sheet = _sheet(path)
-        earlier = _corrections(sheet)
+        tables = _tables(path)
+        earlier = _corrections(tables)
         if any(row.id == tidy(id) for row in earlier):
             return False
         cells, added = _prepared(path, earlier, rows, id)
         if check:
             check(earlier + added)
-        _append(path, _encoded(path, sheet, cells))
+        _append(path, _encoded(path, tables, cells))
     return True
 
 
 def take_back(path: Path, decision: str, *, who: str = "", reason: str = "") -> bool:
     """Take back every row of the decision with this id. The result is False if that had been done before."""
     with lock(path):
-        sheet = _sheet(path)
-        earlier = _corrections(sheet)
+        tables = _tables(path)
+        earlier = _corrections(tables)
         rows = [row for row in decisions(earlier) if row.id == decision]
         if not rows:
             raise InputError(f"{path} holds no decision with the id '{decision}'")
@@ -180,7 +170,7 @@ def take_back(path: Path, decision: str, *, who: str = "", reason: str = "") -> 
             return False
         undo = partial(replace, reason=reason, who=who, when="", queue=UNDO, guess="", undoes=decision, draw=0)
         reverse = [undo(row, old_label=row.new_label, new_label=row.old_label) for row in reversed(rows)]
-        _append(path, _encoded(path, sheet, _prepared(path, earlier, reverse, "")[0]))
+        _append(path, _encoded(path, tables, _prepared(path, earlier, reverse, "")[0]))
     return True
 
 
@@ -193,7 +183,9 @@ def _prepared(
     id = id or f"d{uuid.uuid4().hex[:12]}"
     cells = [_cells(replace(row, who=row.who or _user(), when=row.when or now, id=id)) for row in rows]
     first = earlier[-1].row + 1 if earlier else 2
-    times = [tuple(None if time_s is None else round(time_s, 2) for time_s in (row.start_s, row.end_s)) for row in rows]
+    times = [
+        tuple(math.nan if time_s is None else round(time_s, 2) for time_s in (row.start_s, row.end_s)) for row in rows
+    ]
     return cells, [_correction(path, first + place, own, *times[place]) for place, own in enumerate(cells)]
 
 
@@ -207,7 +199,7 @@ def _time_cell(time_s: float | None) -> str:
     """Seconds to two decimals. With three, a spreadsheet of another country would read the point as thousands."""
     if time_s is None:
         return ""
-    return _TO_THE_END if time_s == math.inf else f"{time_s:.2f}".rstrip("0").rstrip(".")
+    return TO_THE_END if time_s == math.inf else f"{time_s:.2f}".rstrip("0").rstrip(".")
 
 
 def _user() -> str:
@@ -218,52 +210,41 @@ def _user() -> str:
         return ""
 
 
-def _sheet(path: Path) -> Sheet | None:
+def _tables(path: Path) -> list[Table]:
+    """One for each header in the file."""
     if not path.exists() or (path.stat().st_size < 64 and not tidy(read_text(path)[0])):
-        return None
-    return read_sheet(path, _COLUMNS, required=("file", "old_label", "new_label"))
-
-
-def _corrections(sheet: Sheet | None) -> list[Correction]:
-    if not sheet:
         return []
-    times = {row: pair for table in sheet.tables for row, pair in _times(table)}
+    wanted = " and ".join(f"'{name}'" for name in _REQUIRED)
+    tables = read_tables(path, lambda cells: _HEADINGS.meanings(cells).issuperset(_REQUIRED), wanted=wanted)
+    if len(titles := dict.fromkeys(table.sheet for table in tables)) > 1:
+        raise InputError(f"{path}: the sheets {', '.join(titles)} each hold a table; keep one, or join them")
+    return tables
+
+
+def _positions(table: Table) -> dict[str, int]:
+    found = {name: places[0] for name, places in _HEADINGS.positions(table.headings).items() if places}
+    return found | time_columns(table, found.values())
+
+
+def _corrections(tables: list[Table]) -> list[Correction]:
     rows, repeats = [], Counter[str]()
-    for place, cells in sheet.rows:
-        row = _correction(sheet.path, place, cells, *times.get(place, (None, None)))
-        if not row.id:
-            # Not from the row number, which changes when a row above is deleted.
-            content = value_key(row.file, row.old_label, row.new_label, row.start_s, row.end_s)
-            repeats[content] += 1
-            row = replace(row, id=f"t{content[:12]}-{repeats[content]}")
-        rows.append(row)
+    for table in tables:
+        positions = _positions(table)
+        records = table.records(positions)
+        times = passages(table, positions, records, mark=table.decimal_mark(time_cells(records)))
+        for (place, cells), (start_s, end_s) in zip(records, times, strict=True):
+            row = _correction(table.path, place, cells, start_s, end_s)
+            if not row.id:
+                # Not from the row number, which changes when a row above is deleted.
+                content = value_key(row.file, row.old_label, row.new_label, row.start_s, row.end_s)
+                repeats[content] += 1
+                row = replace(row, id=f"t{content[:12]}-{repeats[content]}")
+            rows.append(row)
     return rows
 
 
-def _times(table: Table) -> Iterator[tuple[int, tuple[float | None, float | None]]]:
-    """The start and end of each row that has any, under the headings and in the units that a label table may use."""
-    # Free text may mention times, and is not taken for a column of them.
-    free = {place for place, text in table.headings.items() if heading_key(text) in ("reason", "who", "when")}
-    rows = {row: {place: cells[place] for place in cells.keys() - free} for row, cells in table.rows.items()}
-    table = replace(table, rows=rows)
-    header = Header.of(table, "")
-    positions = {name: place for name, place in header.positions("instrument").items() if name in _TIMES}
-    records = list(table.records(positions))
-    parsers = number_parsers(header, positions, records)
-    for row, cells in records:
-        found = {}
-        for name, text in ((name, tidy(text)) for name, text in cells.items() if not is_placeholder(tidy(text))):
-            try:
-                found[name] = math.inf if (name, text.casefold()) == ("end_s", _TO_THE_END) else parsers[name](text)
-            except ValueError as error:
-                raise row_error(table.path, row, f"{name} '{text}' {error}") from error
-        if "start_s" in found and "duration_s" in found:
-            found["end_s"] = found["start_s"] + found["duration_s"]
-        yield row, (found.get("start_s"), found.get("end_s"))
-
-
-def _correction(path: Path, row: int, cells: dict[str, str], start_s: float | None, end_s: float | None) -> Correction:
-    text = {name: tidy(cells[name]) for name in _COLUMNS}
+def _correction(path: Path, row: int, cells: dict[str, str], start_s: float, end_s: float) -> Correction:
+    text = {name: tidy(cells.get(name, "")) for name in _COLUMNS}
 
     def whole_number(name: str) -> int:
         try:
@@ -275,7 +256,7 @@ def _correction(path: Path, row: int, cells: dict[str, str], start_s: float | No
         cause = f"it is of format {text['format']}, and this release reads up to format {FORMAT}; upgrade naghma"
         raise row_error(path, row, cause)
     found = Correction(
-        file=cells["file"],
+        file=cells.get("file", ""),
         old_label=spelt_out(text["old_label"]),
         new_label=spelt_out(text["new_label"]),
         reason=text["reason"],
@@ -284,15 +265,15 @@ def _correction(path: Path, row: int, cells: dict[str, str], start_s: float | No
         key=text["key"],
         queue=UNDO if text["undoes"] else text["queue"].casefold(),
         guess=spelt_out(text["guess"]),
-        start_s=start_s,
-        end_s=end_s,
+        start_s=None if math.isnan(start_s) else start_s,
+        end_s=None if math.isnan(end_s) else end_s,
         task=_TASKS.get(text["task"].casefold(), text["task"]),
         id=text["id"],
         undoes=text["undoes"],
         draw=whole_number("draw"),
         row=row,
     )
-    if fault := _fault(found):
+    if fault := passage_fault(start_s, end_s) or _fault(found):
         raise row_error(path, row, fault)
     return found
 
@@ -308,28 +289,26 @@ def _fault(row: Correction) -> str:
         return "it has no file"
     if not (row.old_label or row.new_label or row.is_skip or row.undoes):
         return "it has neither an old label nor a new one"
-    if row.start_s is None and row.end_s is None:
-        return ""
-    if row.start_s is None or row.end_s is None:
-        return "it has only one of start_s and end_s; give both, or neither to correct the whole recording"
-    if row.end_s <= row.start_s:
-        return f"it ends at {row.end_s:g} s, which is not after its start at {row.start_s:g} s"
-    if EXCLUDED in (row.old_label, row.new_label):
+    if row.start_s is not None and EXCLUDED in (row.old_label, row.new_label):
         return "only a whole recording can be excluded; remove the times, or empty new_label to unlabel the passage"
     return ""
 
 
-def _encoded(path: Path, sheet: Sheet | None, rows: list[dict[str, str]]) -> bytes:
+def _encoded(path: Path, tables: list[Table], rows: list[dict[str, str]]) -> bytes:
     """The bytes to add, with whatever must come before the rows: a line end, or a header."""
-    if sheet and not sheet.delimiter:
+    table = tables[-1] if tables else Table(path, delimiter=",")
+    if not table.delimiter:
         raise InputError(f'{path} is a workbook, which cannot be added to; save it as "CSV UTF-8"')
     before, encoding = read_text(path) if path.exists() else ("", "utf-8")
     buffer = io.StringIO()
     ending = "\r\n" if "\r\n" in before else "\n"
-    writer = csv.writer(buffer, delimiter=sheet.delimiter if sheet else ",", lineterminator=ending)
+    writer = csv.writer(buffer, delimiter=table.delimiter, lineterminator=ending)
     if before and not before.endswith(("\n", "\r")):
         buffer.write(ending)
-    header = sheet.header if sheet else []
+    names = {place: name for name, place in _positions(table).items() if name in _COLUMNS}
+    # Times are written in seconds, so a column of times under any other heading is left empty.
+    names = {place: name for place, name in names.items() if not name.endswith("_s") or name == table.headings[place]}
+    header = [names.get(place, "") for place in table.headings]
     if missing := [name for name in _COLUMNS if name not in header]:
         # A file typed by hand may lack columns. A second header adds them and leaves the earlier rows as they are.
         writer.writerow(header := header + missing)

@@ -1,5 +1,6 @@
 """What annotation tools write beyond a plain table: Audacity's and ELAN's lines, and Label Studio's JSON cells."""
 
+import ast
 import io
 import json
 import re
@@ -35,7 +36,7 @@ def read_headerless(path: Path) -> Table:
     A line has, between tabs: optionally a tier and other names; the start, the end and optionally the duration, each
     in one or more formats; and the label. Where there are several tiers, each becomes a column under its own name.
     """
-    text, encoding = read_text(path)
+    text, _ = read_text(path)
     numbered = enumerate(io.StringIO(text, newline=None), 1)
     lines = {row: list(map(str.strip, line.split("\t"))) for row, line in numbered if _is_entry(line)}
     first = next(iter(lines.values()))
@@ -61,17 +62,18 @@ def read_headerless(path: Path) -> Table:
     times_typed = [cells[place] for cells in rows.values() for place in (0, 1)]
     unit = " (ms)" if names and all(map(str.isdecimal, times_typed)) and max(map(int, times_typed)) >= 1000 else ""
     headings = [f"start{unit}", f"end{unit}", *(tiers or ["label"])]
-    return Table(path, header_row=1, headings=dict(enumerate(headings)), rows=rows, delimiter="\t", encoding=encoding)
+    return Table(path, header_row=1, headings=dict(enumerate(headings)), rows=rows, delimiter="\t")
 
 
 def is_json(cell: str) -> bool:
-    return cell.startswith(("[{", '{"', '["', "[]"))
+    return cell.startswith(("[{", '{"', '["', "['", "[]"))
 
 
 def regions(cell: str) -> Iterator[dict[str, str]]:
     """The cells of one row for each region or choice in a cell of Label Studio's CSV. Raises `ValueError`."""
     try:
-        value = json.loads(cell)
+        # pandas writes a list as Python does.
+        value = ast.literal_eval(cell) if cell.startswith("['") else json.loads(cell)
         parts = value if isinstance(value, list) else [value]
         if all(isinstance(part, str) for part in parts):
             parts = [{"choices": parts}]
@@ -80,7 +82,7 @@ def regions(cell: str) -> Iterator[dict[str, str]]:
             label = LIST_SEPARATOR.join(part["choices"] if "choices" in part else part["labels"])
             times = {f"{name}_s": f"{max(part[name], 0):.6f}" for name in ("start", "end") if name in part}
             yield {"label": label.replace("\N{FULLWIDTH DOLLAR SIGN}", "$"), **times}
-    except (ValueError, KeyError, TypeError, RecursionError) as error:
+    except (ValueError, KeyError, TypeError, SyntaxError, RecursionError) as error:
         raise ValueError("the label is JSON, but not Label Studio's regions or choices") from error
 
 

@@ -4,17 +4,19 @@ import logging
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
-from naghma.catalog.cells import decimal_mark, heading_key, hertz, quoted_list, seconds, tidy
+from naghma.catalog.cells import heading_key, hertz, quoted_list, tidy
 from naghma.catalog.classes import class_names, is_placeholder
 from naghma.catalog.editors import is_annotation_table, is_json, opens_with_times, read_headerless, regions
-from naghma.catalog.headings import TASKS, TIME_COLUMNS, Header, is_header
+from naghma.catalog.headings import TASKS, Header, is_header
 from naghma.catalog.scan import is_hidden, is_output
-from naghma.catalog.sheets import WORKBOOKS, Table, read_tables, row_error
+from naghma.catalog.sheets import WORKBOOKS, Records, Table, read_tables, row_error
+from naghma.catalog.times import passage_fault, passages, time_cells
 from naghma.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -22,15 +24,11 @@ logger = logging.getLogger(__name__)
 TONIC_RANGE_HZ = (20, 2000)
 
 _GUESSED = ("sure", "unsure", "speech", "applause", "none")
-_SECONDS_IN = {"ms": 0.001, "min": 60}
 _TABLE_ENDING = re.compile(r"([._ -](table\.\d+\.)?(selections|labels))?\.[^./]+$", re.IGNORECASE)
 _TABLE_SUFFIXES = (".txt", ".csv", ".tsv", ".eaf", *WORKBOOKS)
 
-_Records = list[tuple[int, dict[str, str]]]
 
-
-@dataclass(frozen=True, slots=True)
-class LabelRow:
+class LabelRow(NamedTuple):
     """Missing text is empty and a missing number is NaN, as in a listing."""
 
     table: str
@@ -41,10 +39,10 @@ class LabelRow:
     label: str
     start_s: float
     end_s: float
-    group: str
-    tonic_hz: float
-    split: str
-    fold: float
+    group: str = ""
+    tonic_hz: float = math.nan
+    split: str = ""
+    fold: float = math.nan
     hint: str = ""
     """What to add to the message if `file` is not found."""
 
@@ -86,8 +84,7 @@ class LabelTable:
         """Every row, with its class for `task`. The log says how the columns were read."""
         layouts = [(header, header.positions(task)) for header in self.headers]
         if not any("label" in positions for _, positions in layouts):
-            headings = quoted_list([text for text in self.headers[0].table.headings.values() if text])
-            cause = f"has no labels for the task {task}; its headings are {headings}"
+            cause = f"has no labels for the task {task}; its headings are {_headings(self.headers[0].table)}"
             raise InputError(f"{self.path} {cause}. Head the labels 'label', or name their column with --label-column")
         rows: list[LabelRow] = []
         readings = defaultdict(list)
@@ -97,9 +94,9 @@ class LabelTable:
             if "label" not in positions and not header.tasks:
                 logger.warning("%s has no column of labels; name it with --label-column", table.name)
             readings[header.describe(positions)].append(table.name)
-            records = _with_regions(table, _without_guesses(table, positions, list(table.records(positions))))
-            keep_na &= _settle_na(table, records)
-            rows += _checked(header, positions, records, name=self._recording_name(table))
+            records = _with_regions(table, _without_guesses(table, positions, table.records(positions)))
+            keep_na &= _mark_missing_na(table, records)
+            rows += _label_rows(table, positions, records, name=self._recording_name(table))
         for reading, names in readings.items():
             others = f" and {len(set(names)) - 1} more" if len(set(names)) > 1 else ""
             logger.info("%s%s: %s", names[0], others, reading)
@@ -109,7 +106,7 @@ class LabelTable:
 
         typed = [row.label for row in rows]
         classes = class_names(typed, lists=task == "ensemble", keep_na=keep_na, source=str(self.path), refuse=refuse)
-        return [row if classes[row.label] == row.label else replace(row, label=classes[row.label]) for row in rows]
+        return [row if classes[row.label] == row.label else row._replace(label=classes[row.label]) for row in rows]
 
     def _recording_name(self, table: Table) -> str:
         """The recording that a table without a file column is named after."""
@@ -141,7 +138,7 @@ def _tables(path: Path, label_column: str) -> list[Table]:
     return read_tables(path, partial(is_header, label_column=label_column), wanted=wanted)
 
 
-def _without_guesses(table: Table, positions: dict[str, int], records: _Records) -> _Records:
+def _without_guesses(table: Table, positions: dict[str, int], records: Records) -> Records:
     """Training on naghma's own guesses would make them look certain, and hide their mistakes from the audit."""
     if "status" not in positions:
         if "confidence" in positions:
@@ -163,19 +160,21 @@ def _without_guesses(table: Table, positions: dict[str, int], records: _Records)
     return kept
 
 
-def _with_regions(table: Table, records: _Records) -> _Records:
+def _with_regions(table: Table, records: Records) -> Records:
     """`records` with one for each region where a label is Label Studio's JSON."""
     expanded = []
     for row, cells in records:
+        if not is_json(cells.get("label", "")):
+            expanded.append((row, cells))
+            continue
         try:
-            parts = list(regions(cells["label"])) if is_json(cells.get("label", "")) else [{}]
+            expanded += [(row, cells | part) for part in regions(cells["label"])]
         except ValueError as error:
             raise row_error(table.name, row, str(error)) from error
-        expanded += [(row, cells | part) for part in parts]
     return expanded
 
 
-def _settle_na(table: Table, records: _Records) -> bool:
+def _mark_missing_na(table: Table, records: Records) -> bool:
     """Mark each label `NA` that R wrote for a missing value, and tell whether all the others are known to be text.
 
     R puts quotes around its headings and all text, and none around a missing value. In naghma's own tables, which
@@ -191,37 +190,23 @@ def _settle_na(table: Table, records: _Records) -> bool:
     return known
 
 
-def _checked(header: Header, positions: dict[str, int], records: _Records, *, name: str) -> Iterator[LabelRow]:
+def _label_rows(table: Table, positions: dict[str, int], records: Records, *, name: str) -> Iterator[LabelRow]:
     """Check each row. `name` is the recording's, where the table has no column for it."""
-    table = header.table
-    parsers = number_parsers(header, positions, records)
-    keys = {column: heading_key(table.headings[place]) for column, place in positions.items()}
-    hint = ""
+    tonics = [cells["tonic_hz"] for _, cells in records if "tonic_hz" in cells]
+    if note := next((text for text in tonics if text[:1].isalpha() and not is_placeholder(text)), ""):
+        message = "%s: tonics such as '%s' are read as notes, from C3 to B3 unless an octave is given"
+        logger.info(message, table.name, note)
+    mark, hint = table.decimal_mark(time_cells(records) + tonics), ""
     if "file" not in positions:
-        headings = quoted_list([text for text in table.headings.values() if text])
-        hint = f"; the table is taken to be about that recording, since none of {headings} is a 'file' column"
+        hint = f"; the table is taken to be about that recording, since none of {_headings(table)} is a 'file' column"
+    keys = {column: heading_key(table.headings[place]) for column, place in positions.items()}
     from_editor = bool(hint) or keys.get("start_s", "").startswith("begintime")
-    points, odd = [], []
-    # Over several recordings Raven's times run on, and only `File Offset (s)` gives the true start.
-    runs_on = "offset_s" not in positions and (
-        keys.get("file", "").startswith("begin") or "Selection" in table.headings.values()
-    )
-    for row, cells in records:
-        values = dict.fromkeys(parsers, math.nan)
-        for column, parse in parsers.items():
-            if column in cells and not is_placeholder(text := tidy(cells[column])):
-                try:
-                    values[column] = parse(text)
-                except ValueError as error:
-                    raise row_error(table.name, row, f"{column} '{text}' {error}") from error
-        start_s, end_s = values["start_s"], values["end_s"]
-        if not math.isnan(values["duration_s"]):
-            end_s = round(start_s + values["duration_s"], 6)
-        if not math.isnan(values["offset_s"]):
-            start_s, end_s = values["offset_s"], round(values["offset_s"] + end_s - start_s, 6)
+    from_raven = keys.get("file", "").startswith("begin") or "Selection" in table.headings.values()
+    instants, odd = [], []
+    for (row, cells), (start_s, end_s) in zip(records, passages(table, positions, records, mark=mark), strict=True):
         # Editors let people mark an instant, which holds no sound to learn from.
         if from_editor and start_s == end_s:
-            points.append(row)
+            instants.append(row)
             continue
         group, split, fold = tidy(cells.get("group", "")), cells.get("split", "").casefold(), cells.get("fold", "")
         found = LabelRow(
@@ -233,7 +218,7 @@ def _checked(header: Header, positions: dict[str, int], records: _Records, *, na
             start_s=start_s,
             end_s=end_s,
             group="" if is_placeholder(group) else group,
-            tonic_hz=values["tonic_hz"],
+            tonic_hz=_tonic_hz(table, row, cells["tonic_hz"], mark) if "tonic_hz" in cells else math.nan,
             # A catalogue may use these two headings for something else.
             split=split if split in ("train", "test") else "",
             fold=float(fold) if fold.isdecimal() else math.nan,
@@ -243,50 +228,27 @@ def _checked(header: Header, positions: dict[str, int], records: _Records, *, na
             odd.append(row)
         if fault := _fault(found):
             raise found.error(fault)
-        if runs_on and cells.get("file") != records[0][1].get("file"):
+        # Raven's times run on from one recording into the next.
+        if from_raven and "offset_s" not in positions and cells.get("file") != records[0][1].get("file"):
             raise found.error("the table covers several recordings, so it needs the column 'File Offset (s)'")
         yield found
-    if odd:
-        cause = "a split that is not train or test, or a fold that is not a number, is not used"
-        logger.info("%s: %s (%d, the first in row %d)", table.name, cause, len(odd), odd[0])
-    if points:
-        logger.warning(
-            "%s: marks of no length are not used (%d, the first in row %d)", table.name, len(points), points[0]
-        )
+    for level, rows, cause in (
+        (logging.INFO, odd, "a split that is not train or test, or a fold that is not a number, is not used"),
+        (logging.WARNING, instants, "marks of no length are not used"),
+    ):
+        if rows:
+            logger.log(level, "%s: %s (%d, the first in row %d)", table.name, cause, len(rows), rows[0])
 
 
-def number_parsers(header: Header, positions: dict[str, int], records: _Records) -> dict[str, Callable[[str], float]]:
-    """How to read each column of numbers, given its heading and the table's decimal mark."""
-    table = header.table
-    times = [cells[column] for _, cells in records for column in TIME_COLUMNS if column in cells]
-    tonics = [cells["tonic_hz"] for _, cells in records if "tonic_hz" in cells]
-    # Spreadsheets part cells with semicolons exactly where the comma is the decimal mark.
-    mark = decimal_mark(times + tonics) or "," * (table.delimiter == ";")
-    units = {column: header.unit(column, positions[column]) if column in positions else "s" for column in TIME_COLUMNS}
-    # LibreOffice saves a typed 1:30 as 01:30:00.
-    if times and units["start_s"] == "s" and all(re.fullmatch(r"\d+:\d\d:00", text) for text in times):
-        logger.warning("%s: times such as %s are read as hours:minutes:seconds", table.name, times[-1])
-    if note := next((text for text in tonics if text[:1].isalpha() and not is_placeholder(text)), ""):
-        logger.info(
-            "%s: tonics such as '%s' are read as notes, from C3 to B3 unless an octave is given", table.name, note
-        )
-    parsers: dict[str, Callable[[str], float]] = {"tonic_hz": partial(hertz, mark=mark)}
-    return parsers | {column: partial(_time, unit=unit, mark=mark) for column, unit in units.items()}
+def _headings(table: Table) -> str:
+    return quoted_list([text for text in table.headings.values() if text])
 
 
-def _time(text: str, *, unit: str, mark: str) -> float:
-    """The seconds in a cell whose heading states `unit`. Raises `ValueError` with the cause."""
-    if unit == "mm:ss" and text.count(":") == 2:
-        # A spreadsheet took the typed minutes and seconds for hours and minutes.
-        text = text.removesuffix(":00")
-    elif unit == "hh:mm" and text.count(":") == 1:
-        text += ":00"
-    time = seconds(text, mark=mark)
-    if ":" in text:
-        return time
-    if ":" in unit and time:
-        raise ValueError(f"is not a time in {unit}, as its heading says")
-    return round(time * _SECONDS_IN[unit], 6) if unit in _SECONDS_IN else time
+def _tonic_hz(table: Table, row: int, typed: str, mark: str) -> float:
+    try:
+        return math.nan if is_placeholder(text := tidy(typed)) else hertz(text, mark=mark)
+    except ValueError as error:
+        raise row_error(table.name, row, f"tonic_hz '{text}' {error}") from error
 
 
 def _fault(row: LabelRow) -> str:
@@ -294,11 +256,7 @@ def _fault(row: LabelRow) -> str:
         return "it has no file"
     if "??" in row.group:
         return f"the group '{row.group}' has lost its letters, as in a save as ANSI; save the original as \"CSV UTF-8\""
-    if math.isnan(row.start_s) != math.isnan(row.end_s):
-        return "it has only one of start_s and end_s; give both, or neither to label the whole recording"
-    if row.end_s <= row.start_s:
-        return f"it ends at {row.end_s:g} s, which is not after its start at {row.start_s:g} s"
     low, high = TONIC_RANGE_HZ
     if row.tonic_hz < low or row.tonic_hz > high:
         return f"tonic_hz {row.tonic_hz:g} is outside {low} to {high} Hz; leave it empty if it is not known"
-    return ""
+    return passage_fault(row.start_s, row.end_s)

@@ -59,7 +59,7 @@ def list_unlabelled(paths: Mapping[str, Path]) -> tuple[pd.DataFrame, pd.DataFra
 
 def archive_paths(archive: Path, *, pitch_tracks: bool) -> dict[str, Path]:
     """The absolute path of each recording in `archive`, by name. There is at least one."""
-    paths = {one.file: one.path for one in scan(archive, pitch_tracks=pitch_tracks)}
+    paths = scan(archive, pitch_tracks=pitch_tracks)
     if not paths:
         raise InputError(f"{archive} holds no recordings")
     return paths

@@ -4,9 +4,9 @@ import logging
 import os
 import re
 import unicodedata
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from itertools import count
 from pathlib import Path
 
 from naghma.errors import InputError
@@ -35,17 +35,10 @@ _SYSTEM_FOLDERS = {"__macosx", "$recycle.bin", "#recycle", "@eadir", "lost+found
 _OUTPUT_MARKS = {".naghma.json", ".naghma"}
 
 
-@dataclass(frozen=True)
-class Recording:
-    file: str
-    """Its name: the path inside the archive, with forward slashes, in NFC. No two are the same."""
-    path: Path
-    """Absolute, and spelt as on disk."""
+def scan(archive: Path, *, pitch_tracks: bool) -> dict[str, Path]:
+    """The absolute path of every recording under `archive`, at any depth, in the order of their names.
 
-
-def scan(archive: Path, *, pitch_tracks: bool) -> list[Recording]:
-    """Every recording under `archive`, at any depth, sorted by name.
-
+    A name is the path inside the archive, with forward slashes, in NFC.
     With `pitch_tracks`, a `.pitch` file counts unless audio of the same name is beside it. A folder or link that cannot
     be opened is listed too, so that it ends among the skipped recordings with its reason.
     """
@@ -55,14 +48,16 @@ def scan(archive: Path, *, pitch_tracks: bool) -> list[Recording]:
     for name, path in _walk(archive.resolve()):
         suffix = path.suffix.lower()
         if suffix in MEDIA or name.endswith("/") or (pitch_tracks and suffix == PITCH_TRACK):
-            found.append(Recording(as_text(name), path))
+            found.append((as_text(name), path))
         elif suffix not in _COMPANIONS:
             unknown[as_text(suffix) or "no extension"] += 1
     if unknown:
         kinds = ", ".join(f"{suffix} ({count})" for suffix, count in unknown.most_common(8))
         logger.info("Files of kinds that are not read as recordings were passed over: %s", kinds)
-    heard = {recording.path.with_suffix("") for recording in found if not is_pitch_track(recording.path)}
-    return _named_apart([one for one in found if not is_pitch_track(one.path) or one.path.with_suffix("") not in heard])
+    if pitch_tracks:
+        audio = {path.with_suffix("") for _, path in found if not is_pitch_track(path)}
+        found = [(name, path) for name, path in found if not is_pitch_track(path) or path.with_suffix("") not in audio]
+    return _named_apart(found)
 
 
 def is_pitch_track(path: Path) -> bool:
@@ -128,23 +123,23 @@ def _walk(archive: Path) -> Iterator[tuple[str, Path]]:
 
 def as_text(name: str) -> str:
     """`name` in NFC, with each byte that is not UTF-8 spelt as in a URL."""
+    if name.isascii():
+        return name
     # In an ASCII locale, the bytes of a UTF-8 name arrive as stray ones too.
     name = name.encode(errors="surrogateescape").decode(errors="surrogateescape")
     return unicodedata.normalize("NFC", re.sub("[\udc80-\udcff]", lambda byte: f"%{ord(byte[0]) & 0xFF:X}", name))
 
 
-def _named_apart(recordings: list[Recording]) -> list[Recording]:
+def _named_apart(recordings: list[tuple[str, Path]]) -> dict[str, Path]:
     """Number the recordings whose names differ on disk only in how their accents are encoded."""
-    taken = {recording.file for recording in recordings}
-    named: dict[str, Recording] = {}
-    for recording in sorted(recordings, key=lambda one: (not one.path.as_posix().endswith(one.file), str(one.path))):
-        if recording.file in named:
-            stem, suffix = recording.file.removesuffix(recording.path.suffix), as_text(recording.path.suffix)
-            name = next(name for copy in range(2, len(taken) + 3) if (name := f"{stem} ({copy}){suffix}") not in taken)
-            logger.warning(
-                "Two files are both named %s once accents are composed; one is called %s", recording.file, name
-            )
-            taken.add(name)
-            recording = replace(recording, file=name)
-        named[recording.file] = recording
-    return [named[name] for name in sorted(named)]
+    named: dict[str, list[Path]] = defaultdict(list)
+    for file, path in recordings:
+        named[file].append(path)
+    for file, paths in [(file, paths) for file, paths in named.items() if len(paths) > 1]:
+        paths.sort(key=lambda path: (not path.as_posix().endswith(file), str(path)))
+        for path in paths[1:]:
+            stem, suffix = file.removesuffix(path.suffix), as_text(path.suffix)
+            name = next(name for copy in count(2) if (name := f"{stem} ({copy}){suffix}") not in named)
+            logger.warning("Two files are both named %s once accents are composed; one is called %s", file, name)
+            named[name] = [path]
+    return {file: named[file][0] for file in sorted(named)}

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 
-from naghma.catalog.cells import heading_key, quoted_list, tidy, unguard
+from naghma.catalog.cells import decimal_mark, heading_key, quoted_list, tidy, unguard
 from naghma.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -28,8 +28,29 @@ _QUOTED_BY_SPREADSHEET = re.compile(r'"((?:[^",]*(?:""|,))+[^",]*)"')
 
 Cells = dict[int, str]
 """The cells of a row by position from 0. Empty cells may be left out."""
-Columns = Mapping[str, Sequence[str]]
-"""Each column's name, and the other headings that mean it, best first. Case, spaces and punctuation do not count."""
+Records = list[tuple[int, dict[str, str]]]
+"""Each row's number, and its cells that are not empty by the name of their column."""
+
+
+class Vocabulary:
+    """Each column's name, and patterns for the `heading_key` of its headings, from the most certain to the least."""
+
+    def __init__(self, **patterns: Sequence[str]) -> None:
+        self._patterns = {name: list(map(re.compile, ranked)) for name, ranked in patterns.items()}
+        self._any = re.compile("|".join(pattern for ranked in patterns.values() for pattern in ranked))
+
+    def positions(self, headings: Cells) -> dict[str, list[int]]:
+        """For each column, the positions of the `headings` that mean it, the most certain first."""
+        keys = {place: heading_key(text) for place, text in headings.items()}
+        return {
+            name: list(dict.fromkeys(place for pattern in ranked for place in keys if pattern.fullmatch(keys[place])))
+            for name, ranked in self._patterns.items()
+        }
+
+    def meanings(self, cells: Iterable[str]) -> set[str]:
+        """The columns that any of `cells` is a heading of. It is quick, since every row of a table is asked."""
+        known = [cell for cell in cells if self._any.fullmatch(heading_key(cell))]
+        return {name for name, places in self.positions(dict(enumerate(known))).items() if places} if known else set()
 
 
 @dataclass(frozen=True)
@@ -46,7 +67,6 @@ class Table:
     """The rows before the first header, which are titles as a rule."""
     delimiter: str = ""
     """Empty for a workbook."""
-    encoding: str = ""
     quoted: dict[int, str] = field(default_factory=dict)
     """The CSV text of each row that has a quotation mark."""
     unsaved: Mapping[tuple[int, int], str] = field(default_factory=dict)
@@ -56,34 +76,43 @@ class Table:
     def name(self) -> str:
         return f"{self.path}, sheet '{self.sheet}'" if self.sheet else str(self.path)
 
+    def heading(self, position: int) -> str:
+        """What to call a column in a message."""
+        return self.headings.get(position) or f"column {position + 1}"
+
+    def header_error(self, cause: str) -> InputError:
+        return row_error(self.name, self.header_row, cause)
+
     def column(self, position: int) -> Iterator[str]:
         """The cells under one heading that are not empty."""
         return (cells[position] for cells in self.rows.values() if cells.get(position))
 
-    def records(self, positions: Mapping[str, int]) -> Iterator[tuple[int, dict[str, str]]]:
-        """Each row's number and its cells at `positions`, by name, for the rows that have any."""
+    def unused(self, used: Iterable[int]) -> list[int]:
+        """The positions of the other columns that hold anything."""
+        return [place for place in sorted(set().union(*self.rows.values()) - set(used)) if any(self.column(place))]
+
+    def records(self, positions: Mapping[str, int]) -> Records:
+        """The cells at `positions`, for the rows that have any. Refuses a column that could be misread."""
+        used = {heading_key(self.headings[place]): place for place in positions.values()}
+        for place, text in self.headings.items():
+            if (other := used.get(heading_key(text), place)) != place:
+                raise self.header_error(
+                    f"two columns are headed '{tidy(self.headings[max(place, other)])}'; rename one"
+                )
         for (row, position), cell in self.unsaved.items():
             if row in self.rows and position in positions.values():
                 cause = f"the formula in {cell} has no saved value; open the workbook in a spreadsheet and save it"
                 raise row_error(self.name, row, cause)
-        for row, cells in self.rows.items():
-            if found := {name: unguard(cells[place]) for name, place in positions.items() if cells.get(place)}:
-                yield row, found
+        return [
+            (row, found)
+            for row, cells in self.rows.items()
+            if (found := {name: unguard(cells[place]) for name, place in positions.items() if cells.get(place)})
+        ]
 
-
-@dataclass(frozen=True)
-class Sheet:
-    """A file's rows under fixed column names. Columns that were not asked for are left out."""
-
-    path: Path
-    rows: list[tuple[int, dict[str, str]]]
-    """Each row's number and its cells by column, for rows that have any. An absent column gives empty cells."""
-    header: list[str]
-    """The column at each position of the last header; empty text where it is none of those asked for."""
-    delimiter: str
-    """Empty for a workbook."""
-    encoding: str
-    tables: list[Table]
+    def decimal_mark(self, numbers: Iterable[str]) -> str:
+        """That of the table's `numbers`, or empty text if it cannot be told."""
+        # Spreadsheets part cells with semicolons exactly where the comma is the decimal mark.
+        return decimal_mark(numbers) or "," * (self.delimiter == ";")
 
 
 def row_error(table: Path | str, row: int, cause: str) -> InputError:
@@ -120,38 +149,6 @@ def read_tables(path: Path, is_header: Callable[[Collection[str]], bool], *, wan
     return tables
 
 
-def read_sheet(path: Path, columns: Columns, *, required: Sequence[str]) -> Sheet:
-    """Read a file whose headings are fixed, from the first row that names the `required` columns."""
-    meanings = {heading_key(text): (name, rank) for name in columns for rank, text in enumerate([name, *columns[name]])}
-
-    def is_header(cells: Collection[str]) -> bool:
-        return {meanings[key][0] for cell in cells if (key := heading_key(cell)) in meanings} >= set(required)
-
-    tables = read_tables(path, is_header, wanted=" and ".join(f"'{name}'" for name in required))
-    if len(titles := dict.fromkeys(table.sheet for table in tables)) > 1:
-        raise InputError(f"{path}: the sheets {', '.join(titles)} each hold a table; keep one, or join them")
-    rows, blank = [], dict.fromkeys(columns, "")
-    for table in tables:
-        keys = {place: key for place, text in table.headings.items() if (key := heading_key(text)) in meanings}
-        # The best heading for each column comes last, and so wins.
-        ranked = sorted(keys, key=lambda place: meanings[keys[place]], reverse=True)
-        positions = {meanings[keys[place]][0]: place for place in ranked}
-        refuse_repeated_headings(table, positions.values())
-        rows += [(row, blank | cells) for row, cells in table.records(positions)]
-    names = {place: name for name, place in positions.items()}
-    header = [names.get(place, "") for place in range(max(table.headings) + 1)]
-    return Sheet(path, rows, header, table.delimiter, table.encoding, tables)
-
-
-def refuse_repeated_headings(table: Table, positions: Iterable[int]) -> None:
-    """Refuse a table in which another column has the same heading as one of those at `positions`."""
-    used = {heading_key(table.headings[place]): place for place in positions}
-    for place, text in table.headings.items():
-        if used.get(heading_key(text), place) != place:
-            repeated = tidy(table.headings[max(place, used[heading_key(text)])])
-            raise row_error(table.name, table.header_row, f"two columns are headed '{repeated}'; rename one")
-
-
 def _workbook_tables(path: Path, is_header: Callable[[Collection[str]], bool]) -> tuple[list[Table], list[str]]:
     """The tables of all sheets, and the row that looks most like a header."""
     # Imported only now, since openpyxl takes longer to load than most tables take to read.
@@ -174,12 +171,12 @@ def _workbook_tables(path: Path, is_header: Callable[[Collection[str]], bool]) -
 
 def _text_tables(path: Path, is_header: Callable[[Collection[str]], bool]) -> tuple[list[Table], list[str]]:
     """The tables of a text file, and the row that looks most like a header. The header shows the delimiter."""
-    text, encoding = read_text(path)
+    text, _ = read_text(path)
     lines = list(islice(io.StringIO(text, newline=None), HEADER_WITHIN_ROWS))
     readings = [(line, mark, line.split(mark)) for line in lines if line.strip() for mark in _DELIMITERS]
     for line, mark, cells in readings:
         if is_header(cells):
-            template = Table(path, delimiter=mark, encoding=encoding)
+            template = Table(path, delimiter=mark)
             # Raven and ELAN put no quotes around cells, so in their tables a quotation mark is text.
             plain = mark == "\t" and "begin time" in line.lower() and '"' not in line
             rows = _unquoted_rows(text) if plain else _csv_rows(template, text)

@@ -3,7 +3,6 @@
 import logging
 import math
 from collections import Counter, defaultdict
-from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -25,20 +24,25 @@ def inside_recording(file: str, path: Path, rows: list[LabelRow]) -> tuple[list[
 
     A row that starts well after the end, or ends at more than twice the length, is refused.
     """
-    last = max(rows, key=lambda row: row.end_s)
-    length_s = duration_s(path, expected_s=last.end_s - _SLACK_S)
+    # A row that runs to infinity asks for the recording's end, wherever that is.
+    reaches_s = [row.start_s if math.isinf(row.end_s) else row.end_s for row in rows]
+    last_s = max(reaches_s)
+    length_s = duration_s(path, expected_s=last_s - _SLACK_S)
     if math.isnan(length_s):
-        return rows, last.end_s
-    for row in rows:
-        if row.start_s > length_s + _FAR_S or row.end_s > 2 * length_s + _FAR_S:
-            cause = f"it runs from {clock(row.start_s)} to {clock(row.end_s)}, but '{file}' lasts {clock(length_s)}"
-            hint = "; a spreadsheet takes a typed 25:10 for 25 hours, so type 0:25:10" if row.end_s % 60 == 0 else ""
+        return rows, last_s
+    for row, reach_s in zip(rows, reaches_s, strict=True):
+        if row.start_s > length_s + _FAR_S or reach_s > 2 * length_s + _FAR_S:
+            cause = f"it runs from {clock(row.start_s)} to {clock(reach_s)}, but '{file}' lasts {clock(length_s)}"
+            hint = "; a spreadsheet takes a typed 25:10 for 25 hours, so type 0:25:10" if reach_s % 60 == 0 else ""
             raise row.error(f"{cause}{hint}; times must lie inside the recording")
-    if last.end_s <= length_s + _SLACK_S:
-        return rows, length_s
-    cause = f"it ends at {clock(last.end_s)}, and counts only until '{file}' ends at {clock(length_s)}"
-    logger.warning("%s", last.error(cause))
-    return [replace(row, end_s=min(row.end_s, length_s)) for row in rows if row.start_s < length_s], length_s
+    if last_s > length_s + _SLACK_S:
+        cause = f"it ends at {clock(last_s)}, and counts only until '{file}' ends at {clock(length_s)}"
+        logger.warning("%s", rows[reaches_s.index(last_s)].error(cause))
+    return [
+        row._replace(end_s=length_s) if row.end_s > length_s + _SLACK_S else row
+        for row in rows
+        if row.start_s < length_s
+    ], length_s
 
 
 def one_at_a_time(file: str, rows: list[LabelRow], column: str) -> list[LabelRow]:
@@ -51,9 +55,9 @@ def one_at_a_time(file: str, rows: list[LabelRow], column: str) -> list[LabelRow
         last = spans[-1]
         value, earlier = getattr(row, column), getattr(last, column)
         if value == earlier:
-            spans[-1] = replace(row, start_s=last.start_s) if row.end_s > last.end_s else last
+            spans[-1] = row._replace(start_s=last.start_s) if row.end_s > last.end_s else last
         elif row.start_s >= last.end_s - _SLACK_S and row.end_s > last.end_s:
-            spans.append(replace(row, start_s=last.end_s))
+            spans.append(row._replace(start_s=last.end_s))
         else:
             cause = f"at {row.start_s:g} s '{file}' is '{value}' here and '{earlier}' in {last.seen_from(row)}"
             fix = "keep the leading one, or give --task ensemble" if column == "label" else "keep one tonic"

@@ -38,14 +38,14 @@ def read(request: Request) -> Contents:
             if classes := [wanted[label] for label in labels.split(",") if label in wanted]:
                 segments[video] = (classes, "test" if path.name.startswith("eval") else "train")
     found, rows = scan(folder, pitch_tracks=False), []
-    for clip in found:
-        stem = PurePosixPath(clip.file).stem
+    for file, path in found.items():
+        stem = PurePosixPath(file).stem
         named = _NAME.fullmatch(stem)
         # An id may itself start with Y.
         video = named[1] if named and named[1] in segments else stem[:11]
         classes, split = segments.get(video, ([], ""))
         if len(classes) == 1:
-            rows.append({"file": clip.file, "path": clip.path, "label": classes[0], "group": video, "split": split})
+            rows.append({"file": file, "path": path, "label": classes[0], "group": video, "split": split})
     notes = counted(len(found) - len(rows), "Clips left out for being listed with none of the classes, or several")
     return Contents(listing_of(rows), notes=notes)
 

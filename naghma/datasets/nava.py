@@ -26,19 +26,19 @@ def read(position: int, classes: tuple[str, ...], request: Request) -> Contents:
     texts = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*.txt")}
     parts = {stem: part for name, part in _LISTS.items() for stem in _stems(member(texts, name))}
     found = scan(folder, pitch_tracks=False)
-    if absent := sorted(parts.keys() - {PurePosixPath(recording.file).stem for recording in found}):
+    if absent := sorted(parts.keys() - {PurePosixPath(file).stem for file in found}):
         raise InputError(f"{folder} lacks {len(absent)} of the recordings in its lists, such as {absent[0]}")
     digits = {str(digit): name for digit, name in enumerate(classes)}
     rows = []
-    for recording in found:
-        name = PurePosixPath(recording.file)
+    for file, path in found.items():
+        name = PurePosixPath(file)
         if name.stem in parts:
             if (digit := name.stem[position : position + 1]) not in digits:
                 raise InputError(f"character {position + 1} of {name.name} should be a digit below {len(classes)}")
             rows.append(
                 {
-                    "file": recording.file,
-                    "path": recording.path,
+                    "file": file,
+                    "path": path,
                     "label": digits[digit],
                     "group": request.performer(name.name, _ARTIST),
                     "split": parts[name.stem],

@@ -9,7 +9,8 @@ _HOW = "Ask for Tabla Solo at https://zenodo.org/records/1267024 (research only)
 def read(request: Request) -> Contents:
     """Every recording is of the tabla. They come from one DVD, so they are one group."""
     found = scan(request.supplied_folder(_HOW), pitch_tracks=False)
-    return Contents(listing_of({"file": one.file, "path": one.path, "label": "Tabla", "group": "DVD"} for one in found))
+    listing = listing_of({"file": file, "path": path} for file, path in found.items())
+    return Contents(listing.assign(label="Tabla", group="DVD"))
 
 
 DATASET = Dataset(

@@ -24,7 +24,7 @@ def recording_paths(workspace: Workspace, recordings: pd.DataFrame, archive: Pla
         paths = {file: Path(os.path.normpath(fetched / path)) for file, path in recordings[["file", "path"]].to_numpy()}
     else:
         # A search finds names whose accents or bytes are spelt differently on this disk.
-        found = {one.file: one.path for one in scan(Path(archive), pitch_tracks=True)}
+        found = scan(Path(archive), pitch_tracks=True)
         paths = {file: found.get(file) or Path(archive).resolve() / file for file in recordings["file"]}
     missing = [path for path in paths.values() if not os.path.exists(path)]  # noqa: PTH110 (Path's raises on a long name)
     if missing and len(missing) == len(paths):

@@ -100,4 +100,4 @@ def _recordings(places: list[Path], *, pitch_tracks: bool) -> tuple[Path, dict[s
 
 def _inside(place: Path, *, pitch_tracks: bool) -> dict[str, Path]:
     """A file that is named outright is tried whatever its suffix."""
-    return {one.file: one.path for one in scan(place, pitch_tracks=pitch_tracks)} if place.is_dir() else {"": place}
+    return scan(place, pitch_tracks=pitch_tracks) if place.is_dir() else {"": place}

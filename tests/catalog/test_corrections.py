@@ -228,7 +228,9 @@ def test_a_row_with_times_labels_that_passage_alone(build, row, expected):
 )
 def test_times_are_read_as_in_a_label_table(build, path, text):
     path.write_text(text)
-    assert passages(build()[0], "b.wav") == [(87, 125.5, "ney")]
+    append_decision(path, [Correction("c.wav", "", "tar", start_s=5, end_s=70)])
+    catalog, _ = build()
+    assert [passages(catalog, file) for file in ("b.wav", "c.wav")] == [[(87, 125.5, "ney")], [(5, 70, "tar")]]
 
 
 def test_times_that_cannot_be_right_are_refused(build, archive, path):
@@ -247,6 +249,8 @@ def test_labels_are_read_as_in_a_label_table(build):
     assert labels(built) == {"a.wav": "Ney", "b.wav": "Ney", "c.wav": "tar", "d.wav": ""}
     built = build('a.wav,"voice, Tar",Voice + daf\n', "file,label\na.wav,tar; voice\n", task="ensemble")
     assert labels(built)["a.wav"] == "daf; voice"
+    built = build("a.wav,tar,N/A\nb.wav,,TAR; ?\n", task="ensemble")
+    assert (labels(built)["a.wav"], labels(built)["b.wav"]) == ("", "tar")
 
 
 def test_a_passage_keeps_its_tonic(build):

@@ -101,6 +101,9 @@ def test_plain_headings_are_read_and_choose_the_task(read, make_table, header, t
         ("Begin Time (s),End Time (s)", "60,90"),
         ("In,Out", "0:01:00,0:01:30"),
         ("tmin,tmax", "60,90"),
+        ("xmin,xmax", "60,90"),
+        ("Starts at,Ends at", "1:00,1:30"),
+        ("From,Till", "60,90"),
         ("start_ms,end_ms", "60000,90000"),
         ("Start [min],End [min]", "1,1.5"),
         ("start,duration", "60,30"),
@@ -125,13 +128,29 @@ def test_the_log_says_how_the_table_was_read(read, caplog):
         "From,To\n{}1962-03-01,4/5/1963",
         "Track,Year\n{}3,1962",
         "Duration\n{}3:20",
+        "Track,Duration\n{}1,3:20",
+        "Index,Length\n{}0,200",
+        ",Tempo\n{}0,120",
         "Take,Rate\n{}0,44100",
         "Aired,Length\n{}19:30,3:20",
         "Start year,End year\n{}1960,1962",
     ],
 )
-def test_other_columns_are_not_taken_for_times(read, extra):
+def test_other_columns_are_not_taken_for_times(read, caplog, extra):
     assert read("file,label," + extra.format("a.wav,tar,")) == ({"a.wav": "tar"}, [])
+    assert "WARNING" not in caplog.text
+
+
+def test_numbers_that_may_or_may_not_be_times_get_a_warning(read, caplog):
+    assert read("file,label,von,bis\na.wav,tar,12,45\n") == ({"a.wav": "tar"}, [])
+    assert "'von', 'bis' are not used. If they are the times of passages" in caplog.text
+
+
+def test_a_passage_may_run_to_the_end(read, archive, caplog):
+    soundfile.write(archive / "a.wav", np.zeros(21 * 8000), 8000)
+    spans = read("file,label,start,end\na.wav,ney,0,15\na.wav,tar,15,End\n")[1]
+    assert spans == [["a.wav", 0, 15, "ney"], ["a.wav", 15, 21, "tar"]]
+    assert "counts only until" not in caplog.text
 
 
 def test_a_row_of_data_is_not_taken_for_a_header(read):
@@ -156,10 +175,42 @@ def test_a_label_column_wins_over_one_for_another_task(read, make_table):
     assert read(table)[0] == {"a.wav": "sitar"}
 
 
-@pytest.mark.parametrize("blank", ["?", "-", "\u2014", "N/A", "n/a", "NA", "NaN", "NULL", "(unknown)", "Unlabelled"])
+@pytest.mark.parametrize(
+    "blank",
+    [
+        "?",
+        "-",
+        "\u2014",
+        "N/A",
+        "n/a",
+        "NA",
+        "NaN",
+        "NULL",
+        "(unknown)",
+        "Unlabelled",
+        "#N/A",
+        "N / A",
+        "n.a.",
+        "Not known",
+        "not_labelled",
+        "TBC",
+        "*",
+    ],
+)
 def test_a_placeholder_is_unlabelled_and_counted(read, caplog, blank):
     assert read(column("flute", blank, blank))[0] == {"a.wav": "flute"}
     assert f"labels such as '{blank}' are taken as unlabelled (2)" in caplog.text
+
+
+def test_names_that_only_resemble_a_placeholder_are_classes(read):
+    names = ["Nat", "Na", "other", "0", "\N{GUITAR}", "no vocals"]
+    assert sorted(read(column(*names))[0].values()) == sorted(names)
+
+
+def test_a_placeholder_in_a_list_is_left_out(read, caplog):
+    labels, _ = read(column("tar; ?", "unknown + ney", "N/A", "\"['tar', 'ney']\""), task="ensemble")
+    assert labels == {"a.wav": "tar", "b.wav": "ney", "01.wav": "ney; tar"}
+    assert "'?', 'unknown', 'N/A' are taken as unlabelled (3)" in caplog.text
 
 
 def test_na_among_drum_strokes(read):
@@ -181,6 +232,8 @@ def test_spellings_of_one_class_are_merged(read, caplog):
     labels, _ = read(column("Flute", "flute", "flute\0", "\u0646\u06cc", "\u0646\u064a", "\uff46lute."))
     assert set(labels.values()) == {"flute", "\u0646\u06cc"}
     assert "spellings of one class are merged (3): 'Flute' as 'flute'" in caplog.text
+    setar = "\u0633\u0647{}\u062a\u0627\u0631"
+    assert len(set(read(column("Hicaz", "H\u0130CAZ", setar.format(""), setar.format("\u200c")))[0].values())) == 2
     assert set(read(column("r", "R"))[0].values()) == {"r", "R"}
 
 
@@ -217,6 +270,8 @@ def test_a_name_with_a_separator_is_one_class_unless_it_lists_another(read):
         ("file,label,t0,t1\na.wav,tar,0,90\nb.wav,ney,,\n", r"'t0', 't1' look like times"),
         ("file,label,TC In,TC Out\na.wav,tar,00:00:10:00,00:01:30:12\n", r"'TC In', 'TC Out' look like times"),
         ("file,label,Anfang,Ende\na.wav,tar,0,90\nb.wav,ney,12,45\n", r"'Anfang', 'Ende' look like times"),
+        ("file,Von,label,Bis\na.wav,0:10,tar,0:30\n", r"'Von', 'Bis' look like times"),
+        ("file,label,,\na.wav,tar,0:10,0:30\n", r"'column 3', 'column 4' look like times"),
         ("a.wav,tar\nfile,label\nb.wav,ney\n", r"row 1: it names a recording but stands above the header in row 2"),
         (column("tar", "ditto"), r"row 3: the label ditto points to the row above"),
         ("file,label,Where\na.wav,tar,0:00 - 1:30\n", r"'Where' look like times"),
@@ -482,9 +537,7 @@ def test_overlapping_labels_are_an_ensemble(read):
 
 @given(st.lists(st.tuples(st.integers(0, 12), st.integers(1, 6), st.sampled_from(["a", "b", "a; c"])), max_size=6))
 def test_each_moment_has_the_union_of_its_rows(parts):
-    rows = [
-        LabelRow("t", 1, "f", label, start, start + length, "", np.nan, "", np.nan) for start, length, label in parts
-    ]
+    rows = [LabelRow("t", 1, "f", label, start, start + length) for start, length, label in parts]
     spans = all_that_plays(rows)
     for moment in np.arange(0.5, 18):
         names = {name for row in rows if row.start_s < moment < row.end_s for name in row.label.split("; ")}

@@ -121,7 +121,7 @@ TIMED = "file,label,start_s,end_s\n"
         ('file,label,note\nc.flac,tar,"open\nx/1.wav,ney,\n', r"row 2: a quotation mark is unpaired"),
         ("file,label\nc.flac,tar, solo\n", r"row 2: it has more cells than the header"),
         ("file,label\n,tar\n", r"row 2: it has no file"),
-        ("file,label\nc.flac,#N/A\n", r"row 2: the label #N/A is a spreadsheet's error"),
+        ("file,label\nc.flac,#REF!\n", r"row 2: the label #REF! is a spreadsheet's error"),
         ("file,label\nc.flac," + "a" * 201, r"row 2: the label is longer than 200"),
         ("file,label,Label\n", r"row 1: two columns are headed 'Label'"),
         ("Tapes\nfile;singer\nc.flac;Ali\n", r"headings seem to be 'file', 'singer', .* must hold 'file' and 'label'"),

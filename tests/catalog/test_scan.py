@@ -12,7 +12,7 @@ linux_names = pytest.mark.skipif(sys.platform != "linux", reason="other systems'
 
 
 def names(archive, pitch_tracks=False):
-    return [recording.file for recording in scan(archive, pitch_tracks=pitch_tracks)]
+    return list(scan(archive, pitch_tracks=pitch_tracks))
 
 
 def test_only_recordings_are_found(make_archive, caplog):
@@ -28,9 +28,7 @@ def test_only_recordings_are_found(make_archive, caplog):
 
 def test_the_name_is_composed_and_the_path_is_as_on_disk(make_archive):
     archive = make_archive("e\u0301.wav")
-    [found] = scan(archive, pitch_tracks=False)
-    assert found.file == "\u00e9.wav"
-    assert found.path.read_text("utf-8") == "e\u0301.wav"
+    assert scan(archive, pitch_tracks=False)["\u00e9.wav"].read_text("utf-8") == "e\u0301.wav"
 
 
 def test_audio_wins_over_its_pitch_track(make_archive):
@@ -63,7 +61,7 @@ def test_an_unreadable_folder_is_listed(make_archive, monkeypatch, caplog):
 @linux_names
 def test_awkward_names_are_all_kept(make_archive, caplog):
     archive = make_archive("\u00e9.wav", "e\u0301.wav", "caf\udce9.wav")
-    found = {recording.file: recording.path.name for recording in scan(archive, pitch_tracks=False)}
+    found = {file: path.name for file, path in scan(archive, pitch_tracks=False).items()}
     assert found == {"caf%E9.wav": "caf\udce9.wav", "\u00e9.wav": "\u00e9.wav", "\u00e9 (2).wav": "e\u0301.wav"}
     assert "Two files are both named" in caplog.text
 

@@ -4,7 +4,7 @@ import pandas as pd
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from naghma.catalog.sheets import read_sheet
+from naghma.catalog.sheets import read_tables
 from naghma.reporting.tables import write_table
 
 
@@ -30,7 +30,9 @@ def test_other_scripts_get_a_byte_order_mark(tmp_path):
 def test_our_reader_gets_back_what_was_written(tmp_path_factory, names):
     path = tmp_path_factory.getbasetemp() / "round-trip.csv"
     write_table(pd.DataFrame({"file": names, "label": names}), path)
-    sheet = read_sheet(path, {"file": (), "label": ()}, required=("file", "label"))
-    assert [cells for _, cells in sheet.rows] == [{"file": name, "label": name} for name in names]
+    [table] = read_tables(path, lambda cells: "file" in cells, wanted="")
+    assert [cells for _, cells in table.records({"file": 0, "label": 1})] == [
+        {"file": name, "label": name} for name in names
+    ]
     with path.open(newline="", encoding="utf-8-sig") as file:
         assert not any(cell.startswith(tuple("=+-@")) for row in csv.reader(file) for cell in row)
