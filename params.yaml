@@ -177,7 +177,7 @@ propagate:
   # The chance that a chunk keeps the label of the one before, which smooths the timeline. 0 judges each alone.
   persistence: 0.95
   # The confidence from which a label is called `sure`.
-  sure: 0.97
+  sure: 0.95
 
 # Stacked slice-level aggregation (SSA): a meta-classifier over the probabilities of consecutive windows.
 train_ssa:

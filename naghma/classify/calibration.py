@@ -1,32 +1,43 @@
-"""The chance that a predicted label is right, and the accuracy to expect of all of them. No truth is used.
+"""The chance that a predicted label is right. It is found from the given labels, and from nothing else.
 
-Five labels a class are too few to fit a curve to, so cross-validation on them sets only the mean confidence. Which
-passages lie above and below that mean is told from cues that need no more labels.
+Five labels a class are too few to fit a curve to. So the curve's weights are fixed, and cross-validation on the given
+labels moves it up or down, the further the more labels there are.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import expit
-from scipy.stats import binomtest
-from sklearn.utils import gen_batches
+from scipy.special import expit, logit
 
 from naghma.classify.cross_validation import balanced_sample, in_several_groups
 from naghma.classify.head import Head
-from naghma.classify.novelty import novel_clusters
-from naghma.classify.scores import best_classes, lead
+from naghma.classify.neighbours import search
+from naghma.classify.novelty import Novelty, fit_novelty
+from naghma.classify.scores import best_classes, lead, pooled, unit
+from naghma.tensors import Tensors, arrays_of, nest, unnest
 
-_MOST_REFERENCES = 1200
-_NEIGHBOURS = 10
-_CUE_WEIGHTS = np.array([1.0, 0.6, 0.7])
-_SLOPE = 1.45
-_AGREEMENT_ANSWERS, _MOST_MOVED = 60, 0.1
-_FEWEST_ANSWERS = 20
-_SAME_SOURCE, _OTHER_SOURCE = 0.4, 1.0
-_LOST_BY_DISTANCE, _MOST_LOST = 0.2, 0.4
-_NOVEL_CONFIDENCE = 0.9
-_OUTLIERS = 0.05
+CURVE = {
+    "margin of the folds": 0.12,
+    "log-odds of the probe": 0.2,
+    "standardised margin": 0.44,
+    "agreement of neighbours": 3.16,
+    "log typicality": 1.5,
+    "mean margin of the folds": 0.15,
+    "intercept": -2.6,
+}
+"""A logistic regression of being right. `python -m benchmarks.confidence --fit` fits it to corpora with a truth."""
+
+TYPICAL = 0.8
+"""Below this `Evidence.typicality`, the examples do not represent the archive."""
+
+CURVE_ANSWERS = 40
+"""The curve counts for as much as this many cross-validated answers."""
+
+_MOST_REFERENCES, _FEWEST_UNLABELLED, _NEIGHBOURS = 1000, 20, 20
+# A passage that may be of another class gets at most this confidence, which keeps it from being `sure`.
+_DOUBTFUL = 0.9
 
 
 @dataclass(frozen=True)
@@ -42,94 +53,130 @@ class Passages:
         return Passages(self.scores[rows], self.vectors[rows])
 
 
+class Fold(NamedTuple):
+    """One fit of the cross-validation."""
+
+    held_out: np.ndarray
+    """(examples,) a mask of those that it did not see."""
+    head: Head
+    probe: Head
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What the given labels show about the archive as a whole."""
+
+    answers: int
+    """How many independent cross-validated answers there are."""
+    typicality: float
+    """How similar the unlabelled passages are to the examples of their class, as a share of how similar those are to
+    each other. It is near 1 if the examples were drawn at random, and lower if they all come from one tape."""
+    regressors: np.ndarray
+    """(unlabelled passages, terms) the values that `CURVE` weighs, for a sample."""
+    rows: np.ndarray
+    """The rows of that sample."""
+
+
 @dataclass(frozen=True)
 class Calibration:
-    references: np.ndarray
-    """(references, dimensions) a sample of the archive's passages, labelled and not."""
-    labels: np.ndarray
-    log_odds: np.ndarray
-    """(references, classes) from the head on the given labels alone."""
-    novel: np.ndarray
-    """(references,) the number of the possible new class that each is in, or 0."""
-    densities: np.ndarray
-    """(references,) each one's mean cosine to its three nearest."""
+    heads: tuple[Head, ...]
+    """Of the folds."""
+    probe: Head
+    """The head on the given labels alone."""
+    centres: np.ndarray
+    """(classes, dimensions) the mean of each class's examples, at unit length."""
+    novelty: Novelty
     coefficients: np.ndarray
-    """Of the logistic curve: one for each cue, and then the intercept."""
-
-    @classmethod
-    def of_margin(
-        cls, slope: float, intercept: float, references: np.ndarray, densities: np.ndarray, classes: int
-    ) -> "Calibration":
-        """A calibration that has no examples, and no cue but the margin."""
-        nothing, coefficients = np.zeros(len(references), int), np.array([slope, 0, 0, intercept])
-        return cls(references, nothing - 1, np.zeros((len(references), classes)), nothing, densities, coefficients)
+    """Of the logistic curve in this archive: one for each of the three `_cues`, and then the intercept."""
 
     def __call__(self, passages: Passages, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each passage, the chance that `predicted` is right (0 for -1), and the new class that it may be of."""
-        cues, densities, around = self.cues(passages, predicted.clip(0, self.log_odds.shape[1] - 1))
-        novel = self.novel[around[:, 0]] * (predicted >= 0)
-        confidence = expit(cues @ self.coefficients[:-1] + self.coefficients[-1])
-        percentile = np.searchsorted(np.sort(self.densities), densities) / len(self.densities)
-        confidence *= np.minimum(0.5 + 0.5 * percentile / _OUTLIERS, 1) * np.where(novel > 0, _NOVEL_CONFIDENCE, 1)
-        return confidence * (predicted >= 0), novel
+        best = predicted.clip(0, len(self.centres) - 1)
+        confidence = expit(
+            _cues(passages, best, self.heads, self.probe) @ self.coefficients[:-1] + self.coefficients[-1]
+        )
+        doubtful, novel, factor = self.novelty(passages.vectors, np.vecdot(passages.vectors, self.centres[best]))
+        confidence = np.where(doubtful, confidence.clip(max=_DOUBTFUL), confidence) / np.where(novel > 0, 2, 1)
+        return confidence * factor * (predicted >= 0), novel * (predicted >= 0)
 
-    def cues(
-        self, passages: Passages, predicted: np.ndarray, barred: np.ndarray | None = None
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        count = min(_NEIGHBOURS, len(self.references))
-        around, densities = np.zeros((len(predicted), count), int), np.zeros(len(predicted))
-        similarity = np.zeros(len(predicted))
-        for rows in gen_batches(max(len(predicted), 1), 2048):
-            cosines = passages.vectors[rows] @ self.references.T
-            cosines[(cosines > 0.9999) | (False if barred is None else barred[rows])] = 0
-            similarity[rows] = np.where(predicted[rows, None] == self.labels, cosines, 0).max(axis=1)
-            best = np.argpartition(-cosines, count - 1, axis=1)[:, :count]
-            around[rows] = np.take_along_axis(best, np.argsort(-np.take_along_axis(cosines, best, 1), axis=1), 1)
-            densities[rows] = np.take_along_axis(cosines, around[rows, :3], 1).mean(axis=1)
-        margin = lead(np.log(passages.scores + 1e-6), predicted)
-        return np.stack([margin, lead(self.log_odds[around].mean(axis=1), predicted), similarity], 1), densities, around
+    def tensors(self) -> Tensors:
+        heads = nest({str(number): arrays_of(head) for number, head in enumerate(self.heads)})
+        own = {"centres": self.centres, "coefficients": self.coefficients}
+        return nest({"heads": heads, "probe": arrays_of(self.probe), "novelty": vars(self.novelty), "own": own})
+
+    @classmethod
+    def from_tensors(cls, tensors: Tensors) -> "Calibration":
+        parts = unnest(tensors)
+        heads = tuple(Head(**own) for own in unnest(parts["heads"]).values())
+        return cls(heads, Head(**parts["probe"]), novelty=Novelty(**parts["novelty"]), **parts["own"])
 
 
 def fit_calibration(
-    examples: Passages, labels: np.ndarray, groups: np.ndarray, unlabelled: Passages, probe: Head
-) -> tuple[Calibration, dict[str, float]]:
-    """The calibration, and the `accuracy`, `low` and `high` to expect on `unlabelled`, if the examples can tell.
-
-    The `examples` carry their out-of-fold scores, and `labels`.
-    """
-    rng = np.random.default_rng(0)
+    examples: Passages, labels: np.ndarray, groups: np.ndarray, unlabelled: Passages, probe: Head, folds: list[Fold]
+) -> tuple[Calibration, Evidence]:
+    """The `examples` have `labels` and `groups`, and carry their out-of-fold scores."""
+    rng, heads = np.random.default_rng(0), tuple(fold.head for fold in folds) or (probe,)
     answered = examples.scores.any(axis=1) & in_several_groups(labels, groups)
-    right = (best_classes(examples.scores) == labels)[answered]
-    answers = min(len(right), 4 * len(np.unique(groups[answered])))
-    rows = balanced_sample(labels, _MOST_REFERENCES, rng)
-    unlabelled = unlabelled[rng.permutation(len(unlabelled.scores))[:_MOST_REFERENCES]]
-    both = Passages(*map(np.concatenate, zip(vars(examples[rows]).values(), vars(unlabelled).values(), strict=True)))
-    labels, answered = np.append(labels[rows], np.full(len(unlabelled.scores), -1)), np.flatnonzero(answered[rows])
-    best = np.where(both.scores.any(axis=1), both.scores.argmax(axis=1), labels)
-    blank = np.zeros(len(labels), int)
-    found = Calibration(both.vectors, labels, probe.log_odds(both.vectors).clip(-100), blank, blank, blank)
-    cues, densities, around = found.cues(
-        both, best, np.pad(groups[rows, None] == groups[rows], (0, len(unlabelled.scores)))
+    answers = min(answered.sum(), 4 * len(np.unique(groups[answered])))
+    right = (best_classes(examples.scores) == labels)[answered].mean() if answers else 0.5
+    cross_validated = (right * answers + 1) / (answers + 2)
+
+    known, rows = (
+        balanced_sample(labels, _MOST_REFERENCES, rng),
+        rng.permutation(len(unlabelled.scores))[:_MOST_REFERENCES],
     )
-    pool = labels < 0 if (labels < 0).sum() >= _FEWEST_ANSWERS else np.ones(len(labels), bool)
-    spreads = cues[pool].std(axis=0) + 1e-3
-    slopes = _CUE_WEIGHTS / spreads
-    slopes *= _SLOPE / ((cues[pool] @ slopes).std() + 1e-3)
-    held_out = (right.sum() + 1) / (len(right) + 2)
-    pull = (
-        ((best[around] == best[:, None])[pool].mean() - held_out)
-        * _AGREEMENT_ANSWERS
-        / (_AGREEMENT_ANSWERS + len(right))
+    unlabelled, means = unlabelled[rows], pooled(examples.vectors, labels, examples.scores.shape[1])
+    best = unlabelled.scores.argmax(axis=1)
+    references, classes = np.vstack([examples.vectors[known], unlabelled.vectors]), np.append(labels[known], best)
+    labelled = np.arange(len(classes)) < len(known)
+    novelty = fit_novelty(references, labelled, np.vecdot(references, unit(means)[classes]))
+    typicality = _typicality(
+        examples.vectors[known], labels[known], groups[known], np.vecdot(unlabelled.vectors, means[best])
     )
-    level = float(held_out + np.clip(pull, -_MOST_MOVED, _MOST_MOVED))
-    near, far = cues[answered, 2], cues[pool, 2]
-    distance = (near.mean() - far.mean()) / np.sqrt((near.var() + far.var()) / 2 + 1e-4) if len(near) > 1 else 0
-    level *= 1 - float(np.clip(_LOST_BY_DISTANCE * (distance - _SAME_SOURCE), 0, _MOST_LOST))
-    support = cues[pool] @ slopes
-    intercept = brentq(lambda offset: expit(support + offset).mean() - level, -support.max() - 50, 50 - support.min())
-    novel = novel_clusters(both.vectors, labels >= 0, (cues[:, 2] - far.mean()) / spreads[2])
-    found = Calibration(both.vectors, labels, found.log_odds, novel, densities, np.append(slopes, intercept))
-    if answers < _FEWEST_ANSWERS or distance > _OTHER_SOURCE or not len(unlabelled.scores):
-        return found, {}
-    low, high = binomtest(round(level * answers), answers).proportion_ci(method="wilson")
-    return found, {"accuracy": level, "low": min(float(low), level), "high": max(float(high), level)}
+
+    cues, weight = _cues(unlabelled, best, heads, probe), answers / (answers + CURVE_ANSWERS)
+    if len(rows) < _FEWEST_UNLABELLED:
+        # The examples stand in for recordings still to come, each judged by the fold that did not see it.
+        parts = [
+            (examples[held_out], (head,), own) for held_out, head, own in folds or [Fold(labels >= 0, probe, probe)]
+        ]
+        cues, weight = np.vstack([cues, *(_cues(own, own.scores.argmax(axis=1), *by) for own, *by in parts)]), 1
+    mean, spread = cues[:, 2].mean(), max(cues[:, 2].std(), 1)
+    of_archive = [_agreement(references, classes), np.log(np.clip(typicality, 0.3, 1)), cues[:, 0].mean(), 1]
+    regressors = np.hstack([(cues - [0, 0, mean]) / [1, 1, spread], np.tile(of_archive, (len(cues), 1))])
+    curve = np.array(list(CURVE.values()))
+    level = expit(regressors @ curve).mean()
+    # Examples that resemble each other more than they do the archive can show that it is hard, but not that it is easy.
+    if not answers or typicality >= TYPICAL or cross_validated < level:
+        level = expit(weight * logit(cross_validated) + (1 - weight) * logit(level)) if answers else min(level, 0.5)
+    slopes = curve[:3] / [1, 1, spread]
+    intercept = brentq(lambda offset: expit(cues @ slopes + offset).mean() - level, -200, 200)
+    calibration = Calibration(heads, probe, unit(means), novelty, np.append(slopes, intercept))
+    return calibration, Evidence(int(answers), typicality, regressors[: len(rows)], rows)
+
+
+def _cues(passages: Passages, predicted: np.ndarray, heads: tuple[Head, ...], probe: Head) -> np.ndarray:
+    """(passages, 3) for the `predicted` class: its margin under the mean of `heads`, its log-odds under `probe`, and
+    its margin in the passage's own scores."""
+    folds = np.mean([head(passages.vectors) for head in heads], axis=0)
+    log_odds = probe.log_odds(passages.vectors)[np.arange(len(predicted)), predicted].clip(-30, 30)
+    return np.stack(
+        [lead(np.log(folds + 1e-6), predicted), log_odds, lead(np.log(passages.scores + 1e-6), predicted)], 1
+    )
+
+
+def _agreement(references: np.ndarray, classes: np.ndarray) -> float:
+    """The share of near neighbours that have the same class."""
+    count = int(np.clip(len(classes) / len(np.unique(classes)) / 2, 1, _NEIGHBOURS))
+    return float((classes[search(references, references, count + 1).indices[:, 1:]] == classes[:, None]).mean())
+
+
+def _typicality(examples: np.ndarray, labels: np.ndarray, groups: np.ndarray, similarities: np.ndarray) -> float:
+    """`similarities` holds each unlabelled passage's mean cosine to the examples of its predicted class."""
+    pairs = (labels[:, None] == labels) & (groups[:, None] != groups)
+    if len(similarities) < _FEWEST_UNLABELLED or not pairs.any():
+        return 1.0
+    among_examples = ((examples @ examples.T) * pairs).sum(axis=1)[pairs.any(axis=1)] / pairs.sum(axis=1)[
+        pairs.any(axis=1)
+    ]
+    return float(similarities.mean() / max(among_examples.mean(), 0.02))

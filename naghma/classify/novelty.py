@@ -1,34 +1,82 @@
-"""Clusters of passages that may be a class of their own, which nobody has labelled."""
+"""Which passages may belong to a class that nobody has labelled.
+
+A passage's `similarity` is its cosine to the mean of the examples of its predicted class.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.cluster.hierarchy import ward
+from scipy.spatial.distance import squareform
 
-_SMALLEST = 8
-# A cluster of a size that would hold this many labels, if they fell evenly, has none by chance one time in five.
-_EXPECTED_LABELS = 1.5
-_FAR = -0.4
+from naghma.classify.neighbours import search
+
+# A passage is doubtful if its similarity, as a share of its density, is below the first number. The limit rises by the
+# second for each label that is missing from its cluster.
+_LEAST_SIMILARITY, _PER_MISSING_LABEL = 0.5, 0.08
+# A cluster is reported as a possible new class if it has so many passages, misses so many labels, and lies so far
+# below its limit on average.
+_FEWEST_MEMBERS, _FEWEST_MISSING, _REPORTED_BELOW = 8, 2.0, 0.25
+# Over this share of the most isolated passages, the confidence falls to half.
+_OUTLIERS = 0.05
+# A cosine above this is that of a passage with itself.
+_SAME = 0.9999
 
 
-def novel_clusters(vectors: np.ndarray, labelled: np.ndarray, similarity: np.ndarray) -> np.ndarray:
-    """(rows,) numbers from 1, largest cluster first, and 0 for a row in none.
+@dataclass(frozen=True)
+class Novelty:
+    references: np.ndarray
+    """(references, dimensions) a sample of the archive's passages, labelled and not."""
+    densities: np.ndarray
+    """(references,) each one's mean cosine to its three nearest."""
+    missing: np.ndarray
+    """(references,) how many labels each one's unlabelled cluster would hold if labels fell evenly; 0 if in none."""
+    clusters: np.ndarray
+    """(references,) the number of the possible new class that each is in, or 0."""
 
-    Such a cluster is a branch of Ward's tree over `vectors` that is large, holds no `labelled` row, and lies far from
-    the examples: `similarity` says how near each row is to those of its predicted class, in standard deviations.
-    """
-    novel = np.zeros(len(vectors), int)
-    if (~labelled).sum() < _SMALLEST:
-        return novel
-    # A branch is its rows, or None once it holds a label.
-    branches: list[list[int] | None] = [None if known else [row] for row, known in enumerate(labelled)]
-    found = []
-    for left, right in ward(vectors)[:, :2].astype(int):
-        first, second = branches[left], branches[right]
-        branches[left] = branches[right] = None
-        branches.append(first + second if first and second else None)
-        if bool(first) != bool(second):
-            found.append(first or second or [])
-    smallest = max(_SMALLEST, _EXPECTED_LABELS * (~labelled).sum() / labelled.sum())
-    found = [members for members in found if len(members) >= smallest and similarity[members].mean() < _FAR]
-    for number, members in enumerate(sorted(found, key=len, reverse=True), 1):
-        novel[members] = number
-    return novel
+    def __call__(self, vectors: np.ndarray, similarity: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For each row: whether it is doubtful, the new class that it may be of, and a factor for its confidence."""
+        nearest, densities = _surroundings(vectors, self.references)
+        clusters, rank = self.clusters[nearest], np.searchsorted(np.sort(self.densities), densities)
+        doubtful = (_shortfall(similarity, densities, self.missing[nearest]) > 0) | (clusters > 0)
+        return doubtful, clusters, np.minimum(0.5 + 0.5 * rank / len(self.densities) / _OUTLIERS, 1)
+
+
+def fit_novelty(references: np.ndarray, labelled: np.ndarray, similarity: np.ndarray) -> Novelty:
+    """`labelled` is a (references,) mask."""
+    densities, branches = _surroundings(references, references)[1], _unlabelled_branches(references, labelled)
+    sizes = np.bincount(branches)
+    missing = np.where(labelled, 0, sizes[branches] * labelled.sum() / max((~labelled).sum(), 1))
+    shortfalls = np.bincount(branches, _shortfall(similarity, densities, missing)) / np.maximum(sizes, 1)
+    reported = (sizes[branches] >= _FEWEST_MEMBERS) & (missing >= _FEWEST_MISSING)
+    reported &= shortfalls[branches] > _REPORTED_BELOW
+    clusters = np.zeros(len(references), int)
+    for number, branch in enumerate(sorted(np.unique(branches[reported]), key=lambda own: -sizes[own]), 1):
+        clusters[branches == branch] = number
+    return Novelty(references, densities, missing, clusters)
+
+
+def _shortfall(similarity: np.ndarray, densities: np.ndarray, missing: np.ndarray) -> np.ndarray:
+    return _LEAST_SIMILARITY + _PER_MISSING_LABEL * missing.clip(max=5) - similarity / densities.clip(0.05)
+
+
+def _surroundings(vectors: np.ndarray, references: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's nearest reference, which may be itself, and its mean cosine to the three nearest others."""
+    found = search(vectors, references, min(8, len(references)))
+    others = -np.sort(-np.where(found.cosines > _SAME, 0, found.cosines), axis=1)
+    return found.indices[:, 0], others[:, :3].mean(axis=1)
+
+
+def _unlabelled_branches(vectors: np.ndarray, labelled: np.ndarray) -> np.ndarray:
+    """(rows,) a number that rows share if they are in one branch of Ward's tree that holds no labelled row."""
+    count = len(vectors)
+    if (~labelled).sum() < _FEWEST_MEMBERS:
+        return np.arange(count)
+    merges = ward(np.sqrt(squareform(2 - 2 * vectors @ vectors.T, checks=False).clip(0)))[:, :2].astype(int).tolist()
+    has_label, branches = labelled.tolist(), list(range(2 * count - 1))
+    for left, right in merges:
+        has_label.append(has_label[left] or has_label[right])
+    for parent, (left, right) in reversed(list(enumerate(merges, count))):
+        if not has_label[parent]:
+            branches[left] = branches[right] = branches[parent]
+    return np.array(branches[:count])

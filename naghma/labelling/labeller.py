@@ -6,10 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from naghma.catalog.records import Catalog
-from naghma.classify.calibration import Calibration, Passages, fit_calibration
+from naghma.classify.accuracy import estimate_accuracy
+from naghma.classify.calibration import Calibration, Evidence, Fold, Passages, fit_calibration
 from naghma.classify.classifier import Classifier
 from naghma.classify.combination import Combination
-from naghma.classify.cross_validation import held_out_folds, out_of_fold
+from naghma.classify.cross_validation import held_out_folds
 from naghma.classify.propagation import Fit, Graph
 from naghma.classify.scores import best_classes, one_hot, pooled, shares, unit
 from naghma.corpus.labels import Labels, given_labels
@@ -29,6 +30,7 @@ class Learnt:
     labelling: Labelling
     classifier: Classifier
     calibration: Calibration
+    evidence: Evidence
 
 
 @dataclass(frozen=True)
@@ -78,13 +80,15 @@ class Labeller:
         fit = self.fit(nodes, classes)
         scores = self.chunk_scores(nodes, fit)
         timeline = Timeline(self.corpus, labels, replace(instead, vectors=scores.vectors) if instead else scores)
-        examples, recordings, example_labels = self._examples(nodes, labels, scores.vectors)
+        examples, recordings, example_labels, folds = self._cross_validated(nodes, labels, scores.vectors)
         segments = timeline.segments
         unlabelled = segments.passages[~segments.given & segments.scores.any(axis=1)]
-        calibration, estimate = fit_calibration(
-            examples, example_labels, labels.groups[recordings], unlabelled, fit.probe
-        )
-        labelling = replace(conclude(timeline, calibration, self.embeddings, self.settings), estimate=estimate)
+        groups = labels.groups[recordings]
+        calibration, evidence = fit_calibration(examples, example_labels, groups, unlabelled, fit.probe, folds)
+        labelling = conclude(timeline, calibration, self.embeddings, self.settings)
+        proposed = labelling.recordings.query("status in ('sure', 'unsure')")["confidence"].to_numpy()
+        estimate, no_estimate = estimate_accuracy(proposed, calibration, evidence)
+        labelling = replace(labelling, estimate=estimate, no_estimate=no_estimate)
         leading = example_labels == labels.recordings[recordings]
         labelling.out_of_fold[recordings[leading]] = examples.scores[leading]
         if baselines:
@@ -92,7 +96,7 @@ class Labeller:
             votes = one_hot(best_classes(labelling.chunk_scores[RESULT]), classes)
             labelling = self.with_methods(labelling, {"probe": probe})
             labelling.scores["majority_vote"] = self._by_recording(votes)
-        return Learnt(labelling, fit.classifier, calibration)
+        return Learnt(labelling, fit.classifier, calibration, evidence)
 
     def with_methods(self, labelling: Labelling, methods: dict[str, np.ndarray]) -> Labelling:
         """`labelling` with the (chunks, classes) scores of other methods beside its own, smoothed and pooled alike."""
@@ -137,16 +141,23 @@ class Labeller:
         recordings, seconds = self.corpus.chunks[["recording", "music_s"]].to_numpy().T
         return shares(pooled(scores, recordings, len(self.corpus.recordings), seconds))
 
-    def _examples(self, nodes: Nodes, labels: Labels, vectors: np.ndarray) -> tuple[Passages, np.ndarray, np.ndarray]:
-        """All that lies under one label in one recording, with its out-of-fold scores; its recording; and the label."""
-        classes = len(labels.classes)
-        scores = out_of_fold(
-            lambda held_out: nodes.graph.fit(np.where(held_out, -1, nodes.labels), classes).scores,
-            [fold[nodes.recordings] for fold in self.folds(nodes, labels)],
-            (len(nodes.labels), classes),
-        )
-        known = (labels.chunks >= 0) & (nodes.of_chunk >= 0)
+    def _cross_validated(
+        self, nodes: Nodes, labels: Labels, vectors: np.ndarray
+    ) -> tuple[Passages, np.ndarray, np.ndarray, list[Fold]]:
+        """The examples with their out-of-fold scores, their recordings, their labels, and the folds.
+
+        An example is all that lies under one label in one recording.
+        """
+        classes, known = len(labels.classes), (labels.chunks >= 0) & (nodes.of_chunk >= 0)
         recordings, seconds = self.corpus.chunks.loc[known, ["recording", "music_s"]].to_numpy().T
         pairs, ids = np.unique(recordings * classes + labels.chunks[known], return_inverse=True)
-        means = (pooled(own, ids, len(pairs), seconds) for own in (scores[nodes.of_chunk[known]], vectors[known]))
-        return Passages(next(means), unit(next(means))), *np.divmod(pairs, classes)
+        scores, folds = np.zeros((len(pairs), classes), np.float32), []
+        for held_out in self.folds(nodes, labels):
+            fit, own = nodes.graph.fit(nodes.labels_without(held_out), classes), held_out[pairs // classes]
+            scores[own] = pooled(fit.scores[nodes.of_chunk[known]], ids, len(pairs), seconds)[own]
+            folds.append(Fold(own, fit.classifier.head, fit.probe))
+        return (
+            Passages(scores, unit(pooled(vectors[known], ids, len(pairs), seconds))),
+            *np.divmod(pairs, classes),
+            folds,
+        )

@@ -54,6 +54,8 @@ class Labelling:
     """(recordings, classes) scores of trained-on recordings, got without their group's labels; zeros for the rest."""
     estimate: dict[str, float] = field(default_factory=dict)
     """`accuracy`, `low` and `high`: the accuracy expected on unlabelled recordings. Empty if that cannot be told."""
+    no_estimate: str = ""
+    """A sentence that says why `estimate` is empty."""
     history: pd.DataFrame = field(default_factory=pd.DataFrame)
     """Training curves: `phase`, `step`, `loss`, `validation_loss` (NaN where there is none). It may be empty."""
 
@@ -65,7 +67,8 @@ class Labelling:
             (folder / f"{name}.safetensors").write_bytes(save(arrays))
         for name in ("vectors", "out_of_fold"):
             np.save(folder / f"{name}.npy", getattr(self, name))
-        write_json(folder / "labelling.json", {"classes": self.classes, "estimate": self.estimate})
+        about = {"classes": self.classes, "estimate": self.estimate, "no_estimate": self.no_estimate}
+        write_json(folder / "labelling.json", about)
 
     @classmethod
     def load(cls, folder: Path) -> "Labelling":

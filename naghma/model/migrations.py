@@ -7,9 +7,11 @@ import numpy as np
 
 from naghma.classify.calibration import Calibration
 from naghma.classify.combination import Combination
+from naghma.classify.head import Head
+from naghma.classify.novelty import Novelty
 from naghma.classify.scores import unit
 from naghma.classify.whitening import Projection
-from naghma.tensors import Tensors, arrays_of, nest, unnest
+from naghma.tensors import Tensors, nest, unnest
 
 Saved = tuple[dict[str, Any], Tensors]
 
@@ -37,10 +39,20 @@ def _from_format_2(about: dict[str, Any], tensors: Tensors) -> Saved:
         new["chunk_head"] = parts["window"]
     else:
         new = _timbre_from_format_2(parts, classes) | {"ssa": old.get("ssa", {})}
-    references, densities = parts["acquaintance"]["known"], parts["acquaintance"]["closeness"]
-    new["calibration"] = arrays_of(Calibration.of_margin(*about["calibration"], references, densities, classes))
+    references = parts["acquaintance"]["known"]
+    new["calibration"] = _calibration_from_format_2(*about["calibration"], parts["acquaintance"], classes).tensors()
     new["graph"] = {"references": references[:0], "diffused": np.zeros((0, classes), np.float32)}
     return about, nest(new)
+
+
+def _calibration_from_format_2(slope: float, intercept: float, archive: Tensors, classes: int) -> Calibration:
+    """It knew no examples, so only the margin has a weight, and no passage is doubtful for being far from them."""
+    references, nothing = archive["known"], np.zeros((archive["known"].shape[1], classes), np.float32)
+    novelty = Novelty(
+        references, archive["closeness"], np.full(len(references), -np.inf), np.zeros(len(references), int)
+    )
+    head = Head(nothing, nothing[0])
+    return Calibration((head,), head, nothing.T, novelty, np.array([0, 0, slope, intercept]))
 
 
 def _timbre_from_format_2(parts: dict[str, Tensors], classes: int) -> dict[str, Tensors]:

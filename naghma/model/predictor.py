@@ -110,5 +110,5 @@ class Predictor(Labeller):
     def _scores(self) -> ChunkScores:
         if not len(self.corpus.chunks):
             nothing = np.zeros((0, len(self.model.classes)), np.float32)
-            return ChunkScores(nothing, nothing, self.model.calibration.references[:0])
+            return ChunkScores(nothing, nothing, self.model.calibration.centres[:0])
         return self.model.scores(self.corpus, self.vectors)

@@ -41,7 +41,7 @@ def save_model(model: Model, folder: Path) -> None:
         "head": arrays_of(classifier.head),
         "chunk_head": arrays_of(classifier.chunk_head) if classifier.chunk_head else {},
         "graph": {"references": classifier.references, "diffused": classifier.diffused},
-        "calibration": arrays_of(model.calibration),
+        "calibration": model.calibration.tensors(),
         "networks": networks_tensors(model.networks),
         "ssa": nest({str(length): vars(stacker) for length, stacker in model.aggregator.chosen.items() if stacker}),
     }
@@ -120,7 +120,7 @@ def _assembled(about: dict[str, Any], parts: dict[str, Tensors]) -> Model:
         embedder=embedder_from_tensors(parts["embedder"], settings),
         combination=Combination.from_tensors(parts["combination"]),
         classifier=Classifier(head, references, diffused, settings.propagate, chunk_head),
-        calibration=Calibration(**parts["calibration"]),
+        calibration=Calibration.from_tensors(parts["calibration"]),
         keeps_speech=about["labels_speech"],
         keeps_applause=about.get("labels_applause", True),  # Formats 1 and 2 gave applause a class like any sound.
         pretrained_key=about["pretrained_key"],

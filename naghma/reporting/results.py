@@ -26,6 +26,8 @@ class Summary:
     """As in `Labelling`: the accuracy expected on the recordings that had no label. `predict` makes none."""
     wrong_labels: dict[str, float]
     """`Audit.estimate`: how many of the given labels are wrong."""
+    no_estimate: str = ""
+    """Why `estimate` is empty."""
 
     @property
     def proposed(self) -> int:
@@ -43,7 +45,7 @@ class Summary:
             accuracy, low, high = (percent(self.estimate[name]) for name in ("accuracy", "low", "high"))
             lines.append(f"Estimated accuracy of the new labels: {accuracy} ({low} to {high}).")
         elif self.proposed and self.estimate is not None:
-            lines.append("Estimated accuracy of the new labels: too few labels to tell.")
+            lines.append(f"The accuracy of the new labels cannot be estimated. {self.no_estimate}".strip())
         if self.wrong_labels:
             wrong, low, high, judged = (
                 f"{self.wrong_labels[name]:,.0f}" for name in ("wrong", "low", "high", "judged")

@@ -125,7 +125,7 @@ class Propagate(Spreading):
     """The weight of the consistency loss between two augmented copies of a window."""
     persistence: float = Field(0.95, ge=0, lt=1)
     """The chance that a chunk keeps the label of the one before, which smooths the timeline. 0 judges each alone."""
-    sure: float = Field(0.97, gt=0, le=1)
+    sure: float = Field(0.95, gt=0, le=1)
     """The confidence from which a label is called `sure`."""
 
 

@@ -76,7 +76,7 @@ def _results(
         tables |= {"suspects": results.suspects_table(audit.suspects), "copies": audit.copies}
 
     counts = results.status_counts(tables["labels"])
-    summary = Summary(counts, len(tables["skipped"]), labelling.estimate, audit.estimate)
+    summary = Summary(counts, len(tables["skipped"]), labelling.estimate, audit.estimate, labelling.no_estimate)
     sources = json.loads((data / "fetch" / "sources.json").read_bytes()) if study else {"sources": [], "left_out": []}
     findings = Findings(
         name=workspace.name,

@@ -46,7 +46,7 @@ def train_ssa(workspace: Workspace, settings: Settings, *, compare: bool = True)
             rows = list(windows)
             examples = Passages(np.array([ssa.aggregator(windows[row]) for row in rows]), unit(np.array(vectors)))
             calibration, _ = fit_calibration(
-                examples, labels.recordings[rows], labels.groups[rows], examples[:0], model.classifier.head
+                examples, labels.recordings[rows], labels.groups[rows], examples[:0], model.calibration.probe, []
             )
             model = replace(model, calibration=calibration)
         unlabelled = labeller.corpus.take(np.flatnonzero((labels.recordings < 0) & compare))

@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from naghma.classify.calibration import Passages, fit_calibration
-from naghma.classify.cross_validation import held_out_folds, out_of_fold
+from naghma.classify.accuracy import estimate_accuracy
+from naghma.classify.calibration import Fold, Passages, fit_calibration
+from naghma.classify.cross_validation import held_out_folds
 from naghma.classify.propagation import Graph
 from naghma.classify.scores import temperature_scaled, unit
 from naghma.settings.learning import Spreading
@@ -25,19 +26,21 @@ def judged(vectors, labels, groups=None):
     rows, classes = np.arange(len(labels)), labels.max() + 1
     groups = rows if groups is None else groups
     graph = Graph(vectors, rows, Spreading())
-    folds, known = held_out_folds(labels, groups, np.random.default_rng(0)), labels >= 0
-    unseen = out_of_fold(
-        lambda fold: graph.fit(np.where(fold, -1, labels), classes).scores, folds, (len(rows), classes)
-    )
+    known, unseen, folds = labels >= 0, np.zeros((len(rows), classes)), []
+    for held_out in held_out_folds(labels, groups, np.random.default_rng(0)):
+        fit = graph.fit(np.where(held_out, -1, labels), classes)
+        unseen[held_out] = fit.scores[held_out]
+        folds.append(Fold(held_out[known], fit.classifier.head, fit.probe))
     fit = graph.fit(labels, classes)
     best, passages, examples = (
         fit.scores.argmax(axis=1),
         Passages(fit.scores, vectors),
         Passages(unseen, vectors)[known],
     )
-    calibration, estimate = fit_calibration(examples, labels[known], groups[known], passages[~known], fit.probe)
+    calibration, evidence = fit_calibration(examples, labels[known], groups[known], passages[~known], fit.probe, folds)
     confidence, novel = calibration(passages, best)
-    return best, SimpleNamespace(confidence=confidence, novel=novel, estimate=estimate)
+    estimate, reason = estimate_accuracy(confidence[~known], calibration, evidence)
+    return best, SimpleNamespace(confidence=confidence, novel=novel, estimate=estimate, reason=reason)
 
 
 @pytest.mark.parametrize("noise", [0.15, 0.3])
@@ -45,8 +48,8 @@ def test_the_estimate_and_the_confidences_follow_the_hidden_accuracy(noise):
     vectors, truth, labels = archive([100] * 8, noise=noise)
     best, found = judged(vectors, labels)
     right, confidence = (best == truth)[labels < 0], found.confidence[labels < 0]
-    assert found.estimate["accuracy"] == pytest.approx(right.mean(), abs=0.15)
-    assert found.estimate["low"] <= found.estimate["accuracy"] <= found.estimate["high"]
+    assert found.estimate["accuracy"] == pytest.approx(right.mean(), abs=0.12)
+    assert found.estimate["low"] <= right.mean() <= found.estimate["high"]
     assert right[confidence > np.quantile(confidence, 0.75)].mean() >= 0.95
 
 
@@ -63,6 +66,7 @@ def test_a_class_that_nobody_labelled_is_pointed_at_and_is_not_sure():
     assert (found.novel[truth == 5] == 1).mean() > 0.9
     assert not found.novel[truth < 5].any()
     assert found.confidence[truth == 5].max() < 0.95
+    assert "a class that has no label" in found.reason
 
 
 def test_one_concert_cannot_vouch_for_itself():

@@ -68,10 +68,10 @@ def test_the_tables_have_the_promised_columns_and_rows(tmp_path):
     assert summary.lines() == [
         "10 recordings: 5 given, 2 sure, 2 unsure, 1 speech.",
         "2 skipped: skipped.csv says why.",
-        "Estimated accuracy of the new labels: too few labels to tell.",
+        "The accuracy of the new labels cannot be estimated.",
     ]
     page = Page(workspace)
-    assert "Too few labels to tell" in page.sections["verdict"]
+    assert "Cannot tell" in page.sections["verdict"]
     assert "rendered" not in str(page.sections)
     assert all(link.startswith("#") or (workspace.out / link).is_file() for link in page.links)
 
