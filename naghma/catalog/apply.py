@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from naghma.catalog.annotations import OTHERS, Part, joined, parts_of, table_of, with_others
@@ -15,9 +14,12 @@ from naghma.catalog.classes import is_placeholder, split_list
 from naghma.catalog.classes import joined as joined_names
 from naghma.catalog.corrections import EXCLUDED, Correction, corrections_table, decisions
 from naghma.catalog.matching import Identities, Matcher
-from naghma.catalog.records import SKIPPED, Catalog, leading_labels, with_columns
+from naghma.catalog.records import RECORDINGS, SKIPPED, Catalog, leading_labels, with_columns, with_split
 from naghma.catalog.replay import replay
 from naghma.catalog.sheets import row_error
+
+History = Mapping[str, Sequence[Correction]]
+"""The `decisions` that bear on one task, by recording."""
 
 
 def apply_corrections(catalog: Catalog, rows: Sequence[Correction], path: Path) -> Catalog:
@@ -26,28 +28,36 @@ def apply_corrections(catalog: Catalog, rows: Sequence[Correction], path: Path) 
     `path` is only named in messages. The held-out groups and the hidden labels stay as they were drawn.
     """
     baseline = catalog.baseline
-    known = baseline.recordings["file"]
-    uncorrected = pd.concat([catalog.annotations[~catalog.annotations["file"].isin(known)], baseline.annotations])
     history = by_recording(decision_history(catalog, rows, path), catalog.task, baseline.tasks, path)
-    history = respelt(history, uncorrected["label"].unique().tolist(), catalog.task)
-    fresh = catalog.recordings["file"].isin(history.keys() - set(known.tolist()))
-    before = joined(baseline.recordings, catalog.recordings[fresh])
-    stale = catalog.annotations["file"].isin(before["file"])
-    given = joined(uncorrected[uncorrected["file"].isin(before["file"])])
+    history = respelt(history, _uncorrected(catalog)["label"].unique().tolist(), catalog.task)
+    return with_classes(with_history(catalog, history, path, masks=[OTHERS] * bool(baseline.classes)), baseline.classes)
 
-    masks = [OTHERS] * bool(baseline.classes)
-    recordings, annotations, excluded = corrected(before, given, history, path, masks=masks)
-    recordings["label"] = with_others(recordings["label"], baseline.classes)
-    recordings["split"] = np.select([recordings["label"] == "", recordings["test"]], ["unlabelled", "test"], "train")
-    annotations["label"] = with_others(annotations["label"], baseline.classes)
-    return Catalog(
-        recordings=joined(catalog.recordings[~catalog.recordings["file"].isin(before["file"])], recordings),
-        annotations=joined(catalog.annotations[~stale], annotations),
-        corrections=in_force(history),
+
+def with_history(catalog: Catalog, history: History, path: Path, *, masks: Sequence[str]) -> Catalog:
+    """`catalog` with the corrections of `history` in place of its own. `masks` are as in `replay`."""
+    known, recordings, annotations = catalog.baseline.recordings["file"], catalog.recordings, catalog.annotations
+    before = joined(catalog.baseline.recordings, recordings[recordings["file"].isin(history.keys() - set(known))])
+    uncorrected = _uncorrected(catalog)
+    given = joined(uncorrected[uncorrected["file"].isin(before["file"])])
+    after, changed, excluded = _corrected(before, given, history, path, masks)
+    standing = sorted((row for rows in history.values() for row in rows if not row.undone_at), key=lambda row: row.row)
+    return replace(
+        catalog,
+        recordings=joined(recordings[~recordings["file"].isin(before["file"])], after),
+        annotations=joined(annotations[~annotations["file"].isin(before["file"])], changed),
+        corrections=corrections_table(standing),
         skipped=joined(catalog.skipped[~catalog.skipped["file"].isin(known)], skipped_table(excluded)),
-        task=catalog.task,
-        baseline=replace(baseline, recordings=before, annotations=given),
+        baseline=replace(catalog.baseline, recordings=with_columns(before, RECORDINGS), annotations=given),
     )
+
+
+def with_classes(catalog: Catalog, classes: tuple[str, ...]) -> Catalog:
+    """`catalog` with `OTHERS` for each label that is not among `classes`, if there are any, and with its `split`."""
+    recordings, annotations = (
+        table.assign(label=with_others(table["label"], classes)) for table in (catalog.recordings, catalog.annotations)
+    )
+    baseline = replace(catalog.baseline, classes=classes)
+    return replace(catalog, recordings=with_split(recordings), annotations=annotations, baseline=baseline)
 
 
 def decision_history(catalog: Catalog, rows: Sequence[Correction], path: Path) -> list[Correction]:
@@ -110,9 +120,7 @@ def by_recording(
     return dict(found)
 
 
-def respelt(
-    history: Mapping[str, Sequence[Correction]], labels: Iterable[str], task: str
-) -> dict[str, list[Correction]]:
+def respelt(history: History, labels: Iterable[str], task: str) -> dict[str, list[Correction]]:
     """`history` with its labels read as a label table's are, and spelt as the table's `labels` spell them.
 
     A class that the table lacks is spelt as the first row in force spells it.
@@ -137,12 +145,11 @@ def respelt(
     return {file: [spelt(row) for row in own] for file, own in history.items()}
 
 
-def corrected(
+def _corrected(
     recordings: pd.DataFrame,
     annotations: pd.DataFrame,
-    history: Mapping[str, Sequence[Correction]],
+    history: History,
     path: Path,
-    *,
     masks: Sequence[str],
 ) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, str]]:
     """`recordings` and their `annotations` after the corrections, without the excluded; and why those were excluded."""
@@ -172,14 +179,14 @@ def about_hidden_label(rows: Sequence[Correction]) -> Sequence[Correction]:
     return rows
 
 
-def in_force(history: Mapping[str, Sequence[Correction]]) -> pd.DataFrame:
-    """The table of the rows that were not taken back, in the order of the file."""
-    standing = (row for rows in history.values() for row in rows if not row.undone_at)
-    return corrections_table(sorted(standing, key=lambda row: row.row))
-
-
 def skipped_table(reasons: Mapping[str, str]) -> pd.DataFrame:
     return with_columns(pd.DataFrame(sorted(reasons.items()), columns=list(SKIPPED)), SKIPPED)
+
+
+def _uncorrected(catalog: Catalog) -> pd.DataFrame:
+    """The annotations before any correction."""
+    untouched = ~catalog.annotations["file"].isin(catalog.baseline.recordings["file"])
+    return pd.concat([catalog.annotations[untouched], catalog.baseline.annotations])
 
 
 def _by_row(matches: pd.DataFrame) -> dict[tuple[str, str], str]:

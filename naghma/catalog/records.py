@@ -150,6 +150,12 @@ class Catalog:
         return cls(**{name: load_table(folder, name) for name in _TABLES}, task=about["task"], baseline=baseline)
 
 
+def with_split(recordings: pd.DataFrame) -> pd.DataFrame:
+    """`recordings` with the `split` that follows from their `label` and `test`."""
+    split = np.select([recordings["label"] == "", recordings["test"]], ["unlabelled", "test"], "train")
+    return recordings.assign(split=pd.array(split, str))
+
+
 def leading_labels(spans: pd.DataFrame) -> dict[str, str]:
     """The label that covers most time in each recording that has timed labels."""
     spans = spans[spans["label"] != ""]

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from naghma.catalog.build import catalog_before_draw
-from naghma.catalog.holdout import LabelPool
+from naghma.catalog.build import build_catalog
 from naghma.catalog.matching import Identities
 from naghma.catalog.records import load_table, save_tables
 from naghma.settings.sections import Settings
@@ -24,11 +23,10 @@ def catalog(
     """
     fetched, seen = workspace.data / "fetch", Identities.load(identities)
     listing, spans = load_table(fetched, "listing"), load_table(fetched, "spans")
-    whole = catalog_before_draw(
+    pool = build_catalog(
         listing, spans, corrections, settings.catalog, root=fetched, task=settings.task, tasks=tasks, identities=seen
     )
     seen.save(identities)
-    pool = LabelPool(*whole, settings.catalog.labels_per_class, settings.catalog.draw_seed)
     built, truth = pool.draw(pool.per_class, seed=pool.seed)
     built.save(workspace.data / "catalog")
     with atomic_folder(workspace.data / "truth") as folder:

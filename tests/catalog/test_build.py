@@ -24,7 +24,8 @@ def build(tmp_path):
                 (tmp_path / file).write_text(content)
         path = tmp_path / "corrections.csv"
         path.write_text("file,old,new\n" + corrections)
-        return build_catalog(listing, pd.DataFrame(), path, data.Catalog(**settings), root=tmp_path)
+        pool = build_catalog(listing, pd.DataFrame(), path, data.Catalog(**settings), root=tmp_path)
+        return pool.draw(pool.per_class, seed=pool.seed)
 
     return run
 

@@ -11,10 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from naghma.catalog.apply import apply_corrections, correction_for, decision_history
-from naghma.catalog.build import catalog_before_draw
+from naghma.catalog.build import build_catalog
 from naghma.catalog.cells import guard, unguard
 from naghma.catalog.corrections import EXCLUDED, Correction, append_decision, read_corrections, take_back
-from naghma.catalog.holdout import LabelPool
 from naghma.catalog.listing import list_archive, with_truth
 from naghma.catalog.matching import Identities
 from naghma.catalog.records import Catalog
@@ -53,10 +52,10 @@ def build(archive, make_table, path):
         listing, spans = list_archive(archive, make_table(labels), pitch_tracks=False, task=task)
         listing = with_truth(listing, make_table(truth, "truth.csv"))
         settings = data.Catalog(**{"holdout": 0} | settings)
-        whole = catalog_before_draw(
+        pool = build_catalog(
             listing, spans, path, settings, root=archive, task=task, tasks=tasks, identities=identities
         )
-        return LabelPool(*whole).draw(settings.labels_per_class, seed=0)
+        return pool.draw(settings.labels_per_class, seed=0)
 
     return run
 

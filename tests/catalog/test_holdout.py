@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from naghma.catalog.build import catalog_before_draw
+from naghma.catalog.build import build_catalog
 from naghma.catalog.holdout import LabelPool
 from naghma.settings import data
 
@@ -25,7 +25,7 @@ def pool_of(tmp_path):
         timed = pd.DataFrame(spans, columns=["file", "start_s", "end_s", "label"])
         path = tmp_path / "corrections.csv"
         path.write_text("file,old,new\n" + corrections)
-        return LabelPool(*catalog_before_draw(listing, timed, path, data.Catalog(**settings), root=tmp_path))
+        return build_catalog(listing, timed, path, data.Catalog(**settings), root=tmp_path)
 
     return build
 

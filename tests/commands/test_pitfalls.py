@@ -12,7 +12,7 @@ import soxr
 
 import naghma
 from tests.commands.runs import TABLES, TINY, contents, make_table, read
-from tests.features.sounds import KINDS, RATE, applause, play, talk, tone, write
+from tests.features.sounds import KINDS, RATE, applause, play, talk, tone, write, write_tracks
 
 FORMATS = {
     "a.m4a": {"codec": "aac"},
@@ -39,6 +39,11 @@ def untidy(plain, tmp_path_factory):
     write(archive / "dead.wav", [0 * reed, play("reed", 3, 11)])
     write(archive / "nan.wav", np.insert(play("reed", 3, 12), [99, 999], [np.nan, np.inf]), codec="pcm_f32le")
     write(archive / "spike.wav", np.insert(play("reed", 3, 13), 99, 1e30), codec="pcm_f32le")
+    write(archive / "four-channels.wav", [0 * reed, 0 * reed, reed, -reed])
+    write(archive / "integer-scale.wav", 32768 * reed, codec="pcm_f32le")
+    write_tracks(archive / "second-track.mov", [share * reed[None] for share in (0, 1, 0, 0)])
+    write(archive / "line-up.wav", np.concatenate([4 * tone(1000, 2), play("reed", 6, 10) / 100]), codec="pcm_s24le")
+    write(archive / "...and more.wav", play("reed", 3, 21))
     write(archive / "silence.wav", np.zeros(2 * RATE))
     write(archive / "short.wav", play("reed", 0.4, 14))
     write(archive / "one-sample.wav", [0.5])
@@ -69,6 +74,7 @@ def untidy(plain, tmp_path_factory):
     # Reeds have four times the labels of bells.
     given = [COMPOSED, "reed-3.wav", "reed-4.wav", "reed-5.wav", "dead.wav"]
     rows = [row for row in plain.rows if not row.startswith("bell-2")] + [f"{file},reed" for file in given]
+    rows += ["empty.wav,gong", "text.mp3,harp"]
     before, warnings = contents(archive, "*"), []
     handler = logging.Handler()
     handler.emit = lambda record: warnings.append(record.getMessage())
@@ -90,7 +96,12 @@ def test_every_format_is_heard_in_full(untidy, name):
 
 
 @pytest.mark.parametrize(
-    "name", ["six-channels.wav", "inverted.wav", "nan.wav", "caf%E9.wav", "'=1+1, 'tar' [50%].wav"]
+    "name",
+    [
+        *("six-channels.wav", "inverted.wav", "four-channels.wav", "second-track.mov"),
+        *("nan.wav", "integer-scale.wav", "line-up.wav"),
+        *("caf%E9.wav", "'=1+1, 'tar' [50%].wav", "...and more.wav"),
+    ],
 )
 def test_an_odd_recording_is_labelled(untidy, name):
     assert untidy.labels.at[name, "label"] == "reed"
@@ -99,6 +110,11 @@ def test_an_odd_recording_is_labelled(untidy, name):
 @pytest.mark.parametrize("name", ["short.wav", "one-sample.wav"])
 def test_a_recording_under_a_second_is_padded(untidy, name):
     assert untidy.labels.at[name, "label"] in KINDS
+
+
+@pytest.mark.parametrize("name", ["gong", "harp"])
+def test_a_class_whose_only_example_cannot_be_read_is_named(untidy, name):
+    assert any(f"so nothing can get them: {name}" in warning for warning in untidy.warnings)
 
 
 def test_a_dead_channel_is_not_silence(untidy):

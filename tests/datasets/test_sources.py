@@ -92,7 +92,7 @@ def test_irmas_songs_with_identical_excerpts_end_in_one_group(at_hand, read, tmp
     contents = read("irmas")
     first, second = (contents.listing[contents.listing.group == song] for song in ("0000", "0005"))
     Path(second.path.iloc[0]).write_bytes(Path(first.path.iloc[0]).read_bytes())
-    catalog, _ = build_catalog(contents.listing, contents.spans, tmp_path / "none", Catalog(), root=tmp_path)
+    catalog = build_catalog(contents.listing, contents.spans, tmp_path / "none", Catalog(), root=tmp_path).catalog
     groups = catalog.recordings.set_index("file").group
     assert groups[[*first.file, *second.file]].nunique() == 1
     assert groups.nunique() == 14

@@ -53,7 +53,7 @@ def write(path, samples, *, codec="pcm_s16le", rate=RATE, picture=False, start_s
     """Encode (samples,) or (channels, samples) floats. `picture` puts a video track before the sound."""
     path.parent.mkdir(parents=True, exist_ok=True)
     channels = np.atleast_2d(np.asarray(samples, np.float32))
-    layout = {1: "mono", 2: "stereo", 6: "5.1"}[len(channels)]
+    layout = {1: "mono", 2: "stereo", 4: "quad", 6: "5.1"}[len(channels)]
     with path.open("wb") as file, av.open(file, "w", container_options=container_options) as container:
         video = container.add_stream("mpeg4", 1, width=16, height=16) if picture else None
         track = container.add_stream(codec, rate, layout=layout)

@@ -42,7 +42,7 @@ def finished_run(tmp_path, names=FILES, classes=CLASSES, segments=SEGMENTS):
         (tmp_path / "archive" / file).write_bytes(os.fsencode(file))
     workspace = Workspace("t", tmp_path / "data", tmp_path / "models", tmp_path / "out", tmp_path / "corrections.csv")
     listing, spans = list_archive(tmp_path / "archive", None, pitch_tracks=False)
-    catalog, _ = build_catalog(listing, spans, workspace.corrections, Catalog(), root=tmp_path)
+    catalog = build_catalog(listing, spans, workspace.corrections, Catalog(), root=tmp_path).catalog
     catalog.save(workspace.data / "catalog")
     recordings = {
         "file": list(map(as_text, names)),
