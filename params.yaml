@@ -232,12 +232,13 @@ studies:
   tinysol:
     sources: [tinysol]
   irmas:
+    task: ensemble
     sources:
     - {name: irmas, role: train}
     - irmas_test
     published:
     - {name: Micro F1, value: 0.674, source: "Zhong et al., arXiv 2306.08850", metric: multi_label.micro_f1}
-    protocol: Test excerpts are in the graph, without their labels. The threshold is chosen on training data.
+    protocol: Test excerpts are in the graph, without their labels. A training excerpt is taken as a solo of its leading instrument.
   fsd50k:
     sources:
     - name: fsd50k

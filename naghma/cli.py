@@ -130,16 +130,17 @@ def predict(
     """Label new recordings with a saved model."""
     with progress.shown():
         summary = naghma.predict(model, audio, out=out)
-    _say(summary, f"The labels are in {out / 'labels.csv'}.")
+    _say(summary, f"The labels are in {out / ('pieces.csv' if summary.tasks else 'labels.csv')}.")
 
 
 @app.command()
 def listen(model: SavedModel, source: Annotated[str, typer.Argument(help="A file, or - for standard input.")]) -> None:
-    """Label each second of a file or stream: start, label, confidence and status, parted by tabs."""
+    """Label each second of a file or stream: start, label, confidence, status and, of several, the task."""
     # Unbuffered, or a live stream would be held back until a buffer had filled.
     with open(sys.stdin.fileno(), "rb", 0, closefd=False) if source == "-" else nullcontext(Path(source)) as heard:
         for moment in naghma.listen(model, heard):
-            typer.echo(f"{moment.start_s}\t{moment.label}\t{moment.confidence:.2f}\t{moment.status}")
+            cells = [moment.start_s, moment.label, f"{moment.confidence:.2f}", moment.status]
+            typer.echo("\t".join(map(str, [*cells, moment.task] if moment.task else cells)))
 
 
 @app.command()

@@ -7,6 +7,7 @@ import pandas as pd
 
 from naghma.auditing import suspects
 from naghma.auditing.copies import copies_table
+from naghma.auditing.lists import check_lists
 from naghma.auditing.result import Audit
 from naghma.auditing.spelling import find_spellings
 from naghma.catalog.records import Catalog
@@ -40,6 +41,9 @@ def check_labels(
         vectors = np.vstack([vectors, _passage_vectors(timed, labelling, chunk_vectors)])
     labelled = labelled.assign(unjudged=np.where(vectors.any(axis=1), "", "it has no music")).reset_index(drop=True)
 
+    if labelling.lists:
+        ranked, spellings, small_classes, estimate = check_lists(labelled, vectors, rng=rng)
+        return Audit(ranked, copies_table(recordings), spellings, small_classes, estimate)
     verdicts = suspects.judge(labelled, vectors, references=references, rng=rng)
     spellings = find_spellings(labelled["label"].value_counts().to_dict(), verdicts.sound_apart)
     ranked, estimate = suspects.rank(labelled, verdicts, dict(zip(spellings["label"], spellings["other"], strict=True)))

@@ -59,7 +59,7 @@ def judge(labelled: pd.DataFrame, vectors: np.ndarray, *, references: int, rng: 
     probabilities, judged = np.zeros((len(labels), len(classes))), np.zeros(len(labels), bool)
     rows = np.flatnonzero(labelled["unjudged"] == "")
     if len(rows) and len(classes) > 1:
-        own, groups = labels[rows], _merged_groups(labelled)[rows]
+        own, groups = labels[rows], merged_groups(labelled)[rows]
         # A recording that is there five times is still one reference.
         repeated = ((labelled["copies"] > 0) & labelled.duplicated(["copies", "label"])).to_numpy()[rows]
         chosen = np.isin(np.arange(len(rows)), balanced_sample(np.where(repeated, -1, own), references, rng))
@@ -83,7 +83,7 @@ def fold_count(recordings: int) -> int:
     return int(np.clip(15_000 // max(recordings, 1), 5, 20))
 
 
-def _merged_groups(labelled: pd.DataFrame) -> np.ndarray:
+def merged_groups(labelled: pd.DataFrame) -> np.ndarray:
     """Group numbers in which copies, which would vouch for each other, are never apart."""
     groups, copies = pd.factorize(labelled["group"])[0], labelled["copies"].to_numpy()
     rows = np.flatnonzero(copies)

@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import lru_cache
 
+import numpy as np
+
 from naghma.catalog.cells import heading_key, quoted_list, spelling_key, tidy
 from naghma.errors import InputError
 
@@ -125,3 +127,15 @@ def _commonest_spellings(uses: Counter[str], source: str) -> dict[str, str]:
     if merged := [f"'{name}' as '{other}'" for name, other in spelling.items() if name != other]:
         logger.warning("%s: spellings of one class are merged (%d): %s", source, len(merged), ", ".join(merged[:12]))
     return spelling
+
+
+def listed_names(labels: Iterable[str]) -> list[str]:
+    """In order, every name in some labels of the `ensemble` task."""
+    return sorted({name for label in set(labels) for name in label.split(LIST_SEPARATOR)} - {""})
+
+
+def list_members(labels: Iterable[str], names: Sequence[str]) -> np.ndarray:
+    """(labels, names) whether each of the `ensemble` task's `labels` lists each of `names`."""
+    distinct, rows = np.unique(np.array(list(labels), object), return_inverse=True)
+    members = [np.isin(names, label.split(LIST_SEPARATOR)) for label in distinct]
+    return np.array(members, bool).reshape(len(distinct), len(names))[rows]

@@ -9,7 +9,7 @@ from sklearn.utils import gen_batches
 from naghma.classify.cross_validation import balanced_sample, held_out_folds, in_several_groups, out_of_fold
 from naghma.classify.head import fit_head, label_weights
 from naghma.classify.scores import lead, unit
-from naghma.classify.whitening import BATCH_ROWS, Projection, neighbour_whitening
+from naghma.classify.whitening import BATCH_ROWS, Projection, neighbour_whitening, whitening
 from naghma.tensors import Tensors, nest, unnest
 
 _DIMENSIONS = 256
@@ -63,6 +63,17 @@ def fit_combination(
     if not whiten:
         return Combination(weights, (Projection.identity(joined.shape[1]),))
     return Combination(weights, (neighbour_whitening(joined, recording_ids[rows], dimensions=_DIMENSIONS),))
+
+
+def even_combination(embeddings: Tensors) -> Combination:
+    """Equal weights, and the principal components of them all, for sound in which several classes are present at once.
+
+    Whitening by neighbours would play down the accompaniment, which is just what neighbours differ in.
+    """
+    weights = dict.fromkeys(embeddings, len(embeddings) ** -0.5)
+    rows = np.sort(np.random.default_rng(0).permutation(len(next(iter(embeddings.values()))))[:_SAMPLE])
+    joined = _side_by_side({name: embedding[rows] for name, embedding in embeddings.items()}, weights)
+    return Combination(weights, (whitening(joined, dimensions=_DIMENSIONS, power=0, standardise=False),))
 
 
 def _side_by_side(embeddings: Tensors, weights: dict[str, float]) -> np.ndarray:

@@ -24,6 +24,8 @@ class Labels:
     """(recordings,) the label that covers most of each."""
     groups: np.ndarray
     """(recordings,) a number for each one's group."""
+    lists: bool = False
+    """Whether each of `classes` is a whole list of instruments, as for the task `ensemble`."""
 
 
 def given_labels(corpus: Corpus, catalog: Catalog, *, speech_class: str = "", known: tuple[str, ...] = ()) -> Labels:
@@ -61,7 +63,7 @@ def given_labels(corpus: Corpus, catalog: Catalog, *, speech_class: str = "", kn
         own = seconds[corpus.offsets[row] : corpus.offsets[row + 1]]
         own[activity(corpus.features(row))[1] & (own >= 0)] = classes.index(speech_class)
     groups = pd.factorize(listed["group"].fillna(pd.Series(files, files)))[0]
-    return Labels(classes, seconds, _chunk_labels(corpus, seconds), recordings, groups)
+    return Labels(classes, seconds, _chunk_labels(corpus, seconds), recordings, groups, catalog.task == "ensemble")
 
 
 def speech_is_a_class(corpus: Corpus, labels: Labels, speech_class: str) -> bool:

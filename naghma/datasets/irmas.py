@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 from pathlib import PurePosixPath
 
+from naghma.catalog.classes import joined
 from naghma.datasets.dataset import Contents, Dataset, Request, listing_of, member
 from naghma.datasets.download import RecordFile
 from naghma.datasets.unpack import members
@@ -52,7 +53,8 @@ def read_test(request: Request) -> Contents:
             beside = name.removesuffix(".wav") + ".txt"
             codes = (files.get(beside) or member(files, beside)).read_text(errors="replace").split()
             part, clip = name.split("/")[0].removeprefix("IRMAS-TestingData-"), PurePosixPath(name)
-            truth = "|".join(sorted({_instrument(code, beside) for code in codes}))
+            names = {_instrument(code, beside) for code in codes}
+            truth = joined(names) if request.task == "ensemble" else "|".join(sorted(names))
             song = re.sub(r"-\d+$", "", clip.stem)
             rows.append({"file": f"{part}/{clip.name}", "path": path, "truth": truth, "group": song, "split": "test"})
     return Contents(listing_of(rows))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from naghma.classify.combination import Combination, fit_combination
+from naghma.classify.combination import Combination, even_combination, fit_combination
 from naghma.classify.smoothing import smoothed_vectors
 from naghma.corpus.labels import Labels
 from naghma.corpus.passages import Corpus
@@ -30,6 +30,8 @@ def choose_combination(corpus: Corpus, embeddings: Embeddings, labels: Labels, s
             raise SettingsError(f"propagate.views: these settings make none of {', '.join(settings.views)}")
         # Confidence needs embeddings that saw no label, even where the graph is built on `learned` alone.
         chosen = named or chosen
+    if labels.lists:
+        return even_combination(chosen)
     whiten = settings.whiten and not embeddings.pieces
     return fit_combination(
         chosen, corpus.content_ids[recordings], labels.chunks, labels.groups[recordings], whiten=whiten

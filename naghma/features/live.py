@@ -28,6 +28,9 @@ _SPEECH_S, _PITCH_S, _MELODY_S = 3, 6, 120
 # Silence and gain are judged on this many seconds.
 _LEVEL_S = 30
 
+Second = tuple[np.ndarray, Findings]
+"""Its samples, and what the decoder has found out by its end."""
+
 
 @dataclass(frozen=True)
 class Now:
@@ -38,13 +41,27 @@ class Now:
     spoken: bool
 
 
-def live_features(source: Path | BinaryIO, settings: Settings, *, window_s: int, keep_speech: bool) -> Iterator[Now]:
-    """Yield a `Now` as each second of `source` ends. With `keep_speech`, speech counts as music."""
+def decoded_seconds(source: Path | BinaryIO, rate: int) -> Iterator[Second]:
+    """The seconds of `source` as they arrive."""
+    findings = Findings()
+    for samples in decode.blocks(decode.stream(source, rate=rate, findings=findings), rate):
+        yield samples, findings
+    if findings.damage and not is_live(source):
+        logger.warning("%s is damaged: %s", source, findings.damage)
+
+
+def live_features(
+    source: Path | BinaryIO, decoded: Iterator[Second], settings: Settings, *, window_s: int, keep_speech: bool
+) -> Iterator[Now]:
+    """Yield a `Now` as each second of `source` ends. With `keep_speech`, speech counts as music.
+
+    `decoded` is its `decoded_seconds`, which several models may share. It is not read if `source` is a pitch track.
+    """
     melody = settings.kind == "pitch"
     music: deque[bool] = deque(maxlen=_MELODY_S if melody else window_s)
     pitches: deque[np.ndarray] = deque(maxlen=_MELODY_S)
     drones: deque[np.ndarray] = deque(maxlen=_MELODY_S)
-    for features, sounding in _stretches(source, settings, _PITCH_S if melody else max(window_s, _SPEECH_S)):
+    for features, sounding in _stretches(source, decoded, settings, _PITCH_S if melody else max(window_s, _SPEECH_S)):
         spoken = not keep_speech and bool(find_speech(features.speech)[-1])
         music.append(not spoken and sounding)
         if melody:
@@ -54,16 +71,18 @@ def live_features(source: Path | BinaryIO, settings: Settings, *, window_s: int,
         yield Now(features, np.pad(np.array(music), (len(features.speech) - len(music), 0)), spoken)
 
 
-def _stretches(source: Path | BinaryIO, settings: Settings, length_s: int) -> Iterator[tuple[Features, bool]]:
+def _stretches(
+    source: Path | BinaryIO, decoded: Iterator[Second], settings: Settings, length_s: int
+) -> Iterator[tuple[Features, bool]]:
     """For each second, the features of up to `length_s` that end with it, and whether it holds sound."""
     if isinstance(source, Path) and is_pitch_track(source) and settings.kind == "pitch":
         for pitch_hz in decode.blocks([read_pitch_track(source)], PITCH_RATE):
             yield from_pitch(pitch_hz), bool(pitch_hz.any())
         return
-    rate, findings = sample_rate(settings), Findings()
+    rate = sample_rate(settings)
     seconds: deque[np.ndarray] = deque(maxlen=length_s)
     measures: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=_LEVEL_S)
-    for second in decode.blocks(decode.stream(source, rate=rate, findings=findings), rate):
+    for second, findings in decoded:
         seconds.append(second)
         measures.append(measure_slices(second, rate))
         loudness_db, textures = map(np.concatenate, zip(*measures, strict=True))
@@ -74,5 +93,3 @@ def _stretches(source: Path | BinaryIO, settings: Settings, length_s: int) -> It
         samples = with_gain(np.concatenate(seconds), rate, gain)
         features = extract_samples(samples, settings, pretrained_from_s=len(seconds) - 1)
         yield features, bool(sounding[-1])
-    if findings.damage and not is_live(source):
-        logger.warning("%s is damaged: %s", source, findings.damage)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from naghma.classify.calibration import Calibration
+from naghma.classify.presence_calibration import PresenceCalibration
 from naghma.classify.scores import one_hot, shares
 from naghma.corpus.passages import SET_ASIDE
 from naghma.embed.embeddings import Embeddings
@@ -14,7 +15,10 @@ from naghma.settings.sections import Settings
 
 
 def conclude(
-    timeline: Timeline, calibration: Calibration | None, embeddings: Embeddings, settings: Settings
+    timeline: Timeline,
+    calibration: Calibration | PresenceCalibration | None,
+    embeddings: Embeddings,
+    settings: Settings,
 ) -> Labelling:
     """Give each segment, piece and recording its label, confidence and status. Given labels stay as they are."""
     corpus, labels, sure = timeline.corpus, timeline.labels, settings.propagate.sure

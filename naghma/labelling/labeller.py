@@ -11,6 +11,7 @@ from naghma.classify.calibration import Calibration, Evidence, Fold, Passages, f
 from naghma.classify.classifier import Classifier
 from naghma.classify.combination import Combination
 from naghma.classify.cross_validation import held_out_folds
+from naghma.classify.presence_calibration import PresenceCalibration
 from naghma.classify.propagation import Fit, Graph
 from naghma.classify.scores import best_classes, one_hot, pooled, shares, unit
 from naghma.corpus.labels import Labels, given_labels
@@ -29,8 +30,8 @@ from naghma.settings.sections import Settings
 class Learnt:
     labelling: Labelling
     classifier: Classifier
-    calibration: Calibration
-    evidence: Evidence
+    calibration: Calibration | PresenceCalibration
+    evidence: Evidence | None = None
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,17 @@
 
 import json
 from dataclasses import dataclass, field
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from safetensors.numpy import load_file, save
 
+from naghma.catalog.classes import joined
 from naghma.catalog.records import load_table, save_tables
+from naghma.classify.presence import best_members
+from naghma.classify.scores import best_classes
 from naghma.store import write_json
 
 RESULT = "propagation"
@@ -16,6 +20,9 @@ RESULT = "propagation"
 
 SEGMENTS = ["file", "start_s", "end_s", "label", "confidence", "status"]
 PIECES = ["file", "piece", "start_s", "end_s", "label", "confidence", "status", "tonic_hz"]
+
+PLAYING_S = 10
+"""An instrument that plays for less than this is not named for a longer piece."""
 
 _TABLES = ("recordings", "pieces", "segments", "chunks", "history")
 _ARRAYS = ("scores", "chunk_scores", "profiles")
@@ -58,6 +65,15 @@ class Labelling:
     """A sentence that says why `estimate` is empty."""
     history: pd.DataFrame = field(default_factory=pd.DataFrame)
     """Training curves: `phase`, `step`, `loss`, `validation_loss` (NaN where there is none). It may be empty."""
+    lists: bool = False
+    """Whether a label lists all the `classes` that play, as for the task `ensemble`. Then each score is one class's own
+    probability, and a row of `segments` names one class and may overlap those of others."""
+
+    def best_labels(self, scores: np.ndarray) -> np.ndarray:
+        """The label for each row of (rows, classes) `scores`, which is empty for a row of zeros."""
+        if self.lists:
+            return best_lists(scores, self.classes)[0]
+        return np.array([*self.classes, ""], object)[best_classes(scores)]
 
     def save(self, folder: Path) -> None:
         """Write into `folder`, which exists."""
@@ -67,7 +83,7 @@ class Labelling:
             (folder / f"{name}.safetensors").write_bytes(save(arrays))
         for name in ("vectors", "out_of_fold"):
             np.save(folder / f"{name}.npy", getattr(self, name))
-        about = {"classes": self.classes, "estimate": self.estimate, "no_estimate": self.no_estimate}
+        about = {name: getattr(self, name) for name in ("classes", "estimate", "no_estimate", "lists")}
         write_json(folder / "labelling.json", about)
 
     @classmethod
@@ -76,3 +92,10 @@ class Labelling:
         parts |= {name: load_table(folder, name) for name in _TABLES}
         parts |= {name: dict(sorted(load_file(folder / f"{name}.safetensors").items())) for name in _ARRAYS}
         return cls(**parts, **{name: np.load(folder / f"{name}.npy") for name in ("vectors", "out_of_fold")})
+
+
+def best_lists(probabilities: np.ndarray, classes: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """For (rows, classes) chances of playing, each row's likeliest list, and the chance that all of that is right."""
+    members, confidence = best_members(probabilities)
+    distinct, rows = np.unique(members, axis=0, return_inverse=True)
+    return np.array([joined(compress(classes, own)) for own in distinct], object)[rows], confidence

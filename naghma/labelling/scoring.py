@@ -5,10 +5,12 @@ its piece's scores unless it clearly belongs to another mode.
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from naghma.classify.classifier import Classifier
+from naghma.classify.presence import two_sided
 from naghma.classify.scores import best_classes, shares
 from naghma.classify.smoothing import smoothed_scores
 from naghma.corpus.passages import Corpus
@@ -38,7 +40,10 @@ def smoothed_chunks(corpus: Corpus, scores: np.ndarray, vectors: np.ndarray, set
     persistence = settings.propagate.persistence ** (corpus.chunk_s / settings.features.chunk_s)
     pieces, seconds = corpus.chunks["piece"].to_numpy(), corpus.chunks["music_s"].to_numpy()
     lengths = seconds / corpus.chunks.groupby("piece")["music_s"].transform("max").to_numpy()
-    return ChunkScores(scores, smoothed_scores(scores, pieces, lengths, persistence=persistence), vectors)
+    smooth = partial(smoothed_scores, sequence_ids=pieces, lengths=lengths, persistence=persistence)
+    if settings.task == "ensemble":
+        return ChunkScores(scores, np.column_stack([smooth(own)[:, 1] for own in two_sided(scores)]), vectors)
+    return ChunkScores(scores, smooth(scores), vectors)
 
 
 def chunks_within_pieces(

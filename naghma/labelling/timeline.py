@@ -11,6 +11,7 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from naghma.classify.calibration import Calibration, Passages
+from naghma.classify.presence_calibration import PresenceCalibration
 from naghma.classify.scores import best_classes, one_hot, shares, unit
 from naghma.corpus.labels import Labels
 from naghma.corpus.passages import APPLAUSE, MUSIC, SILENCE, SPEECH, Corpus
@@ -77,7 +78,9 @@ class Timeline:
             found.scores[predicted] = found.passages.scores[predicted] = self.scores.recordings[predicted]
         return found
 
-    def table(self, stretches: Stretches, calibration: Calibration | None, *, sure: float) -> pd.DataFrame:
+    def table(
+        self, stretches: Stretches, calibration: Calibration | PresenceCalibration | None, *, sure: float
+    ) -> pd.DataFrame:
         """`recording`, `file`, `start_s`, `end_s`, `label`, `confidence`, `status` and `novel`."""
         corpus, best = self.corpus, best_classes(stretches.scores)
         confidence, novel = stretches.given.astype(float), np.zeros(len(best), int)

@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from naghma.catalog.records import Catalog
-from naghma.classify.calibration import Calibration
+from naghma.classify.calibration import Calibration, Passages
 from naghma.classify.classifier import Classifier
 from naghma.classify.combination import Combination
+from naghma.classify.presence_calibration import PresenceCalibration
 from naghma.classify.scores import best_classes, shares
 from naghma.corpus.labels import Labels, given_labels
 from naghma.corpus.passages import SILENCE, Corpus
@@ -16,8 +17,9 @@ from naghma.embed.embeddings import Embedder
 from naghma.embed.networks import Network
 from naghma.embed.vectors import Vectors
 from naghma.labelling.conclusion import conclude
+from naghma.labelling.ensemble import conclude_lists
 from naghma.labelling.labeller import Labeller
-from naghma.labelling.result import Labelling
+from naghma.labelling.result import Labelling, best_lists
 from naghma.labelling.scoring import ChunkScores, predict_chunks, smoothed_chunks
 from naghma.labelling.timeline import Timeline
 from naghma.papers.ssa import Aggregator
@@ -34,7 +36,7 @@ class Model:
     embedder: Embedder
     combination: Combination
     classifier: Classifier
-    calibration: Calibration
+    calibration: Calibration | PresenceCalibration
     keeps_speech: bool
     """Whether speech is one of the classes, and so is not set aside."""
     pretrained_key: str
@@ -61,6 +63,14 @@ class Model:
         weights = outputs["loudness"] if share else np.ones(len(own))
         return shares(outputs["scores"] ** (1 - share) * own**share), weights
 
+    def judge(self, passage: Passages) -> tuple[str, float]:
+        """The label of one passage, and the chance that it is right."""
+        if isinstance(self.calibration, PresenceCalibration):
+            labels, confidence = best_lists(self.calibration.chances(passage.scores), self.classes)
+            return labels[0], float(confidence[0])
+        best = passage.scores.argmax(axis=1)
+        return self.classes[best[0]], float(self.calibration(passage, best)[0][0])
+
     def scores(self, corpus: Corpus, vectors: Vectors) -> ChunkScores:
         if not self.networks:
             return predict_chunks(corpus, self.classifier, vectors, self.settings)
@@ -84,6 +94,8 @@ class Predictor(Labeller):
 
     def label(self, catalog: Catalog) -> Labelling:
         labels, scores = self.given(catalog), self._scores
+        if isinstance(self.model.calibration, PresenceCalibration):
+            return conclude_lists(self, labels, scores, self.model.classes, self.model.calibration)
         # A class that the model does not know has no score.
         added = (0, 0), (0, len(labels.classes) - len(self.model.classes))
         recordings = None if scores.recordings is None else np.pad(scores.recordings, added)
@@ -92,8 +104,9 @@ class Predictor(Labeller):
 
     def refined(self) -> "Predictor":
         """The same with chunks of one second on either side of each change of timbre, which places it to the second."""
-        corpus, best = self.corpus, best_classes(self._scores.smoothed)
-        changes = (np.diff(best) != 0) & (np.diff(corpus.chunks["piece"]) == 0)
+        corpus, scores = self.corpus, self._scores.smoothed
+        best = scores >= 0.5 if self.settings.task == "ensemble" else best_classes(scores)[:, None]
+        changes = np.diff(best, axis=0).any(axis=1) & (np.diff(corpus.chunks["piece"]) == 0)
         if not changes.any() or self.embeddings.pieces or corpus.chunk_s == self.settings.window_s:
             return self
         split = np.append(changes, False) | np.append(False, changes)
@@ -110,5 +123,5 @@ class Predictor(Labeller):
     def _scores(self) -> ChunkScores:
         if not len(self.corpus.chunks):
             nothing = np.zeros((0, len(self.model.classes)), np.float32)
-            return ChunkScores(nothing, nothing, self.model.calibration.centres[:0])
+            return ChunkScores(nothing, nothing, self.model.classifier.references[:0])
         return self.model.scores(self.corpus, self.vectors)

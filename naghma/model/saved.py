@@ -4,6 +4,7 @@ The weights are named after their content, so a newer model can be put over an o
 """
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +12,13 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
+from naghma.catalog.headings import TASKS
 from naghma.classify.calibration import Calibration
 from naghma.classify.classifier import Classifier
 from naghma.classify.combination import Combination
 from naghma.classify.head import Head
+from naghma.classify.presence import PresenceHead
+from naghma.classify.presence_calibration import PresenceCalibration
 from naghma.embed.fitting import embedder_from_tensors
 from naghma.errors import DownloadError, ModelError
 from naghma.features.pretrained import folder_key, load_pretrained
@@ -60,6 +64,28 @@ def save_model(model: Model, folder: Path) -> None:
         "settings": model.settings.model_dump(mode="json", include=_SAVED_SETTINGS),
     }
     write_json(folder / _ABOUT, about)
+
+
+def gather_models(folders: Mapping[str, Path], into: Path) -> None:
+    """Move the saved models in `folders`, which are by task, to `into`. Several go in a subfolder each.
+
+    A task that had nothing to learn from has no folder, and is passed over.
+    """
+    saved = {task: folder for task, folder in folders.items() if folder.is_dir()}
+    if saved and len(folders) > 1:
+        write_json(into / _ABOUT, {"format": FORMAT, "tasks": list(saved)})
+    for task, folder in saved.items():
+        folder.rename(into / task if len(folders) > 1 else into)
+
+
+def load_models(folder: Path) -> dict[str, Model]:
+    """`load_model` for each task that `folder` holds."""
+    try:
+        listed = json.loads((folder / _ABOUT).read_bytes())["tasks"]
+        folders = [folder / task for task in TASKS if task in listed]
+    except (OSError, KeyError, TypeError, ValueError):
+        folders = []
+    return {model.settings.task: model for model in map(load_model, folders or [folder])}
 
 
 def load_model(folder: Path) -> Model:
@@ -109,7 +135,9 @@ def read_model(folder: Path) -> Model:
 
 def _assembled(about: dict[str, Any], parts: dict[str, Tensors]) -> Model:
     settings, classes = validated(Settings, about["settings"]), [str(name) for name in about["classes"]]
-    head, chunk_head = Head(**parts["head"]), Head(**parts["chunk_head"]) if "chunk_head" in parts else None
+    lists = settings.task == "ensemble"
+    head = (PresenceHead if lists else Head)(**parts["head"])
+    chunk_head = Head(**parts["chunk_head"]) if "chunk_head" in parts else None
     if len(classes) != len(head.bias):
         raise ValueError(f"it names {len(classes)} classes, and its weights have {len(head.bias)}")
     references, diffused = (np.asarray(parts["graph"][name], np.float32) for name in ("references", "diffused"))
@@ -120,7 +148,7 @@ def _assembled(about: dict[str, Any], parts: dict[str, Tensors]) -> Model:
         embedder=embedder_from_tensors(parts["embedder"], settings),
         combination=Combination.from_tensors(parts["combination"]),
         classifier=Classifier(head, references, diffused, settings.propagate, chunk_head),
-        calibration=Calibration.from_tensors(parts["calibration"]),
+        calibration=(PresenceCalibration if lists else Calibration).from_tensors(parts["calibration"]),
         keeps_speech=about["labels_speech"],
         keeps_applause=about.get("labels_applause", True),  # Formats 1 and 2 gave applause a class like any sound.
         pretrained_key=about["pretrained_key"],

@@ -5,12 +5,13 @@ several labels, a prediction among them stands as the label, and otherwise the f
 """
 
 from collections.abc import Sequence
+from itertools import chain, repeat
 
 import numpy as np
 import pandas as pd
 
+from naghma.catalog.classes import listed_names
 from naghma.catalog.records import Catalog
-from naghma.classify.scores import best_classes
 from naghma.labelling.result import RESULT, Labelling
 
 
@@ -42,7 +43,7 @@ def with_held_out_labels(catalog: Catalog, labelling: Labelling) -> pd.DataFrame
 def by_recording(truth: pd.DataFrame, labelling: Labelling, method: str) -> pd.DataFrame:
     """One row for each of `truth`, so that a recording that was skipped or left unlabelled counts as wrong."""
     recordings = labelling.recordings
-    predicted = recordings["label"] if method == RESULT else _best(labelling.scores[method], labelling.classes)
+    predicted = recordings["label"] if method == RESULT else labelling.best_labels(labelling.scores[method])
     table = truth.merge(recordings[["file"]].assign(predicted=predicted), on="file", how="left")
     return _settled(table, labelling.classes)
 
@@ -51,7 +52,7 @@ def by_chunk(truth: pd.DataFrame, spans: pd.DataFrame, labelling: Labelling, met
     """One row a chunk of the recordings in `truth`. A recording with no chunk counts as one wrong chunk."""
     chunks = labelling.chunks.assign(
         file=labelling.recordings["file"].array.take(labelling.chunks["recording"].to_numpy(int)),
-        predicted=_best(labelling.chunk_scores[method], labelling.classes),
+        predicted=labelling.best_labels(labelling.chunk_scores[method]),
     )
     return _settled(_timed(truth.merge(chunks, on="file", how="left"), spans), labelling.classes)
 
@@ -64,21 +65,22 @@ def by_window(truth: pd.DataFrame, spans: pd.DataFrame, windows: pd.DataFrame, c
 
 def out_of_fold(catalogue: pd.DataFrame, labelling: Labelling) -> pd.DataFrame:
     """One row a training recording that was also scored without its group's labels."""
-    predicted = _best(labelling.out_of_fold, labelling.classes)
+    predicted = labelling.best_labels(labelling.out_of_fold)
     table = labelling.recordings[["file"]].assign(part="out_of_fold", predicted=predicted)[predicted != ""]
     trained = catalogue.loc[catalogue["split"] == "train", ["file", "group", "label", "original_label"]]
     return table.merge(trained, on="file")
 
 
-def indicators(labels: pd.Series, classes: list[str]) -> np.ndarray:
-    """(recordings, columns) booleans: first `classes`, then any other class that `labels` list."""
-    cells = [listed(label, classes) for label in labels]
-    columns = [*classes, *sorted({name for cell in cells for name in cell} - set(classes))]
-    return np.array([[name in cell for name in columns] for cell in cells], bool).reshape(len(cells), len(columns))
-
-
-def _best(scores: np.ndarray, classes: list[str]) -> np.ndarray:
-    return np.array([*classes, ""], object)[best_classes(scores)]
+def confusion(table: pd.DataFrame, *, lists: bool) -> pd.DataFrame:
+    """`label`, `predicted` and `count`. In a list, each missed class is paired with one that was named in error."""
+    if lists:
+        pairs = []
+        for label, predicted in zip(table["label"], table["predicted"], strict=True):
+            playing, named = set(listed_names([label])), set(listed_names([predicted]))
+            pairs += [(name, name) for name in playing & named]
+            pairs += zip(sorted(playing - named), chain(sorted(named - playing), repeat("")), strict=False)
+        table = pd.DataFrame(pairs, columns=["label", "predicted"], dtype=str)
+    return table.groupby(["label", "predicted"]).size().reset_index(name="count")
 
 
 def _timed(table: pd.DataFrame, spans: pd.DataFrame) -> pd.DataFrame:

@@ -82,10 +82,10 @@ def measure(
     chunks = {method: answers.by_chunk(truth, catalog.spans, labelling, method) for method in labelling.chunk_scores}
     windows = answers.by_window(truth, catalog.spans, windows, labelling.classes)
     folds = answers.out_of_fold(catalog.recordings, labelling)
-    result = recordings[RESULT]
+    result, lists = recordings[RESULT], labelling.lists
     shown = result if len(result) else folds
 
-    methods = _methods({"recording": recordings, "chunk": chunks})
+    methods = _methods({"recording": recordings, "chunk": chunks}, lists=lists)
     figures = {
         f"{row['part']}.{row['method']}.{row['unit']}.{name}": row[name]
         for row in methods.to_dict("records")
@@ -97,22 +97,21 @@ def measure(
     judged = result.merge(labelling.recordings[["file", "confidence", "status"]], on="file", how="left")
     figures["unsure.accuracy"] = (judged["predicted"] == judged["label"])[judged["status"] == "unsure"].mean()
     figures |= {f"{status}.count": (judged["status"] == status).sum() for status in ("sure", "unsure")}
-    several, threshold = _multi_label(truth, labelling, rng)
+    several = _list_rows(result) if lists else []
     rows = [
-        *_accuracy_rows(recordings, chunks[RESULT]),
-        *_draw_rows(result, draws),
+        *_accuracy_rows(recordings, chunks[RESULT], lists=lists),
+        *_draw_rows(result, draws, lists=lists),
         *(trust := headline.confidence(judged, bins=settings.calibration_bins) + _estimate_rows(labelling, folds)),
         *several,
         *_window_rows(windows),
     ]
     figures |= {row[0]: row[1] for row in trust} | {f"multi_label.{row[0]}": row[1] for row in several}
-    figures["multi_label.threshold"] = threshold
     return Evaluation(
         intervals=pd.DataFrame(rows, columns=headline.COLUMNS).round(4),
         label_curve=_label_curve(curve),
         methods=methods,
-        classes=metrics.by_class(shown["label"], shown["predicted"]),
-        confusion=shown.groupby(["label", "predicted"]).size().reset_index(name="count"),
+        classes=metrics.by_class(shown["label"], shown["predicted"], lists=lists),
+        confusion=answers.confusion(shown, lists=lists),
         sources=_sources(recordings, catalog.recordings),
         lengths=_lengths(windows, lengths),
         map=project(
@@ -125,10 +124,12 @@ def measure(
     )
 
 
-def _methods(units: dict[str, dict[str, pd.DataFrame]]) -> pd.DataFrame:
+def _methods(units: dict[str, dict[str, pd.DataFrame]], *, lists: bool) -> pd.DataFrame:
     rows = [
         {"part": part, "method": method, "unit": unit, "count": len(some)}
-        | metrics.overall(some["label"], some["predicted"])
+        | metrics.overall(
+            *(metrics.members(some["label"], some["predicted"]) if lists else (some["label"], some["predicted"]))
+        )
         for unit, tables in units.items()
         for method, table in tables.items()
         for part, some in [("all", table), *table.groupby("part")]
@@ -178,22 +179,22 @@ def _window_figures(windows: pd.DataFrame) -> dict[str, float]:
     return figures
 
 
-def _accuracy_rows(recordings: dict[str, pd.DataFrame], chunks: pd.DataFrame) -> list[headline.Row]:
+def _accuracy_rows(recordings: dict[str, pd.DataFrame], chunks: pd.DataFrame, *, lists: bool) -> list[headline.Row]:
     result = recordings[RESULT]
     baselines = {method: recordings[method] for method in ("supervised", "probe") if method in recordings}
     parts = {part: result[result["part"] == part] for part in ("held_out", "hidden")}
     return [
-        *headline.measures("", result),
-        *(row for row in headline.measures("chunk.", chunks) if row[0] in ("chunk.accuracy", "chunk.f1")),
+        *headline.measures("", result, lists=lists),
+        *(row for row in headline.measures("chunk.", chunks, lists=lists) if row[0] in ("chunk.accuracy", "chunk.f1")),
         *(row for name, table in (baselines | parts).items() for row in headline.accuracy(name, table)),
         *headline.accuracy("original", result[result["original_label"] != ""], "original_label"),
     ]
 
 
-def _draw_rows(result: pd.DataFrame, draws: pd.DataFrame) -> list[headline.Row]:
+def _draw_rows(result: pd.DataFrame, draws: pd.DataFrame, *, lists: bool) -> list[headline.Row]:
     if draws.empty:
         return []
-    rows = headline.measures("draws.", pd.concat([result.assign(draw=1), draws], ignore_index=True))
+    rows = headline.measures("draws.", pd.concat([result.assign(draw=1), draws], ignore_index=True), lists=lists)
     return [row for row in rows if row[0] in ("draws.accuracy", "draws.f1")]
 
 
@@ -215,21 +216,7 @@ def _label_curve(curve: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["per_class", "accuracy", *headline.COLUMNS[2:]]).astype({"per_class": int})
 
 
-def _multi_label(
-    truth: pd.DataFrame, labelling: Labelling, rng: np.random.Generator
-) -> tuple[list[headline.Row], float]:
-    """`micro_f1` and `macro_f1` where the truth lists several labels, and the threshold that they were taken at."""
-    classes, recordings = labelling.classes, labelling.recordings
-    several = [label for label in truth["label"].unique() if len(answers.listed(label, classes)) > 1]
-    truth = truth[truth["part"].isin(truth.loc[truth["label"].isin(several), "part"])]
-    if truth.empty:
-        return [], np.nan
-    training = (recordings["status"] == "given").to_numpy() & labelling.out_of_fold.any(axis=1)
-    known = answers.indicators(recordings["label"][training], classes)[:, : len(classes)]
-    threshold = metrics.choose_threshold(labelling.out_of_fold[training], known, rng)
-    actual = answers.indicators(truth["label"], classes)
-    scores = pd.DataFrame(labelling.scores[RESULT], index=recordings["file"])
-    scores = scores.reindex(index=truth["file"], columns=range(actual.shape[1]), fill_value=0)
-    found = metrics.present(scores.to_numpy(), threshold)
+def _list_rows(result: pd.DataFrame) -> list[headline.Row]:
+    actual, found = metrics.members(result["label"], result["predicted"])
     names = ["micro_f1", "macro_f1"]
-    return headline.measured(names, truth, lambda keep: metrics.multi_label_f1(actual[keep], found[keep])), threshold
+    return headline.measured(names, result, lambda keep: metrics.multi_label_f1(actual[keep], found[keep]))

@@ -37,10 +37,10 @@ def accuracy(name: str, table: pd.DataFrame, against: str = "label") -> list[Row
     return share(name, table, table["predicted"] == table[against])
 
 
-def measures(prefix: str, table: pd.DataFrame) -> list[Row]:
+def measures(prefix: str, table: pd.DataFrame, *, lists: bool) -> list[Row]:
     """`metrics.MEASURES`, each named with `prefix` before it."""
     codes, _ = pd.factorize(pd.concat([table["label"], table["predicted"]]))
-    truth, predicted = codes.reshape(2, -1)
+    truth, predicted = metrics.members(table["label"], table["predicted"]) if lists else codes.reshape(2, -1)
     names = [prefix + name for name in metrics.MEASURES]
     return measured(names, table, lambda keep: list(metrics.overall(truth[keep], predicted[keep]).values()))
 

@@ -1,10 +1,11 @@
 """Measures of quality, over plain sequences.
 
 `truth` and `predicted` hold one class name for each item. An empty prediction means that none was made, and is wrong.
-A measure of no items is NaN.
+With `lists`, each is a label of the task `ensemble`, which lists several. A measure of no items is NaN.
 """
 
 import warnings
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
@@ -12,30 +13,42 @@ from numpy.typing import ArrayLike
 from scipy.stats import binomtest
 from sklearn.metrics import f1_score, precision_recall_fscore_support
 
+from naghma.catalog.classes import LIST_SEPARATOR, list_members, listed_names
+
 MEASURES = ("accuracy", "precision", "recall", "f1")
 
-_THRESHOLDS = np.linspace(0.02, 1, 50)
 
-
-def by_class(truth: ArrayLike, predicted: ArrayLike) -> pd.DataFrame:
+def by_class(truth: ArrayLike, predicted: ArrayLike, *, lists: bool = False) -> pd.DataFrame:
     """`label`, `count`, `precision`, `recall` and `f1` of each class in `truth`; 0 for one never predicted."""
     truth, predicted = np.asarray(truth), np.asarray(predicted)
-    labels = np.unique(truth)
-    scores = _class_scores(truth, predicted, labels) if len(labels) else ([],) * 4
+    labels = listed_names(truth) if lists else np.unique(truth)
+    scores = _class_scores(*(members(truth, predicted) if lists else (truth, predicted))) if len(labels) else ([],) * 4
     table = pd.DataFrame(dict(zip(["precision", "recall", "f1", "count"], scores, strict=True)), dtype=float)
     return table.assign(label=labels).astype({"label": str, "count": int})[["label", "count", *MEASURES[1:]]]
 
 
 def overall(truth: ArrayLike, predicted: ArrayLike) -> dict[str, float]:
-    """`MEASURES`: accuracy, and the plain means of the others over the classes in `truth`."""
+    """`MEASURES`: accuracy, and the plain means of the others over the classes in `truth`.
+
+    Both may be what `members` returns. An item is then right only if its whole list is.
+    """
     truth, predicted = np.asarray(truth), np.asarray(predicted)
     if not len(truth):
         return dict.fromkeys(MEASURES, np.nan)
-    means = np.mean(_class_scores(truth, predicted, np.unique(truth))[:3], axis=1)
-    return dict(zip(MEASURES, [float(np.mean(truth == predicted)), *means.tolist()], strict=True))
+    right = (truth == predicted).reshape(len(truth), -1).all(axis=1)
+    means = np.mean(_class_scores(truth, predicted)[:3], axis=1)
+    return dict(zip(MEASURES, [float(right.mean()), *means.tolist()], strict=True))
 
 
-def _class_scores(truth: np.ndarray, predicted: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, ...]:
+def members(truth: Collection[str], predicted: Collection[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Labels that are lists, as (items, classes) booleans. The classes of both are the columns, in order."""
+    # An empty column is added, since scikit-learn would take a single one for a binary problem.
+    names = [*listed_names([*truth, *predicted]), LIST_SEPARATOR]
+    return list_members(truth, names), list_members(predicted, names)
+
+
+def _class_scores(truth: np.ndarray, predicted: np.ndarray) -> tuple[np.ndarray, ...]:
+    labels = np.flatnonzero(truth.any(axis=0)) if truth.ndim > 1 else np.unique(truth)
     # scikit-learn warns that labels may be a regression target if most are distinct, as in a small test set.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         return precision_recall_fscore_support(truth, predicted, labels=labels, zero_division=0)
@@ -58,32 +71,8 @@ def wilson_interval(right: int, total: int) -> tuple[float, float]:
     return float(low), float(high)
 
 
-def present(scores: np.ndarray, threshold: float) -> np.ndarray:
-    """Which of (items, classes) `scores` reach `threshold` times their item's best. A row of zeros has none."""
-    return (scores > 0) & (scores >= threshold * scores.max(axis=1, keepdims=True))
-
-
 def multi_label_f1(truth: np.ndarray, predicted: np.ndarray) -> tuple[float, float]:
-    """Micro and macro F1 of (items, classes) booleans. The macro mean is over the classes in `truth`."""
-    known = truth.any(axis=0)
-    if not known.any():
+    """Micro and macro F1 of what `members` returns. The macro mean is over the classes in `truth`."""
+    if not truth.any():
         return np.nan, np.nan
-    micro = f1_score(truth.ravel(), predicted.ravel())
-    # An empty column is added, since scikit-learn would take a single one for a binary problem.
-    truth, predicted = (np.pad(table, ((0, 0), (0, 1))) for table in (truth, predicted))
-    return float(micro), float(f1_score(truth, predicted, labels=np.flatnonzero(known), average="macro"))
-
-
-def choose_threshold(scores: np.ndarray, truth: np.ndarray, rng: np.random.Generator) -> float:
-    """The threshold for `present` with the best micro F1 on training items; 1, the best class alone, if there are none.
-
-    Training items have one label each, and alone would teach that a second label is never right. So each counts once
-    by itself and once averaged with another, which is how a recording scores when two instruments take turns.
-    """
-    if not len(scores):
-        return 1.0
-    other = rng.permutation(len(scores))
-    scores, truth = np.vstack([scores, (scores + scores[other]) / 2]), np.vstack([truth, truth | truth[other]])
-    f1 = np.array([f1_score(truth.ravel(), present(scores, threshold).ravel()) for threshold in _THRESHOLDS])
-    tied = _THRESHOLDS[f1 == f1.max()]
-    return float(tied[len(tied) // 2])
+    return float(f1_score(truth.ravel(), predicted.ravel())), overall(truth, predicted)["f1"]

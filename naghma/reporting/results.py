@@ -1,11 +1,11 @@
 """The tables that users open, and the few lines that sum a run up."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
-from naghma.catalog.cells import clock
 from naghma.catalog.records import SKIPPED, Catalog, with_columns
 from naghma.classify.scores import temperature_scaled
 from naghma.labelling.result import RESULT, SEGMENTS, Labelling
@@ -28,6 +28,13 @@ class Summary:
     """`Audit.estimate`: how many of the given labels are wrong."""
     no_estimate: str = ""
     """Why `estimate` is empty."""
+    tasks: dict[str, "Summary"] = field(default_factory=dict)
+    """Each task's own summary, if there are several. The fields above are then the first one's."""
+
+    @classmethod
+    def of_tasks(cls, summaries: Mapping[str, "Summary"]) -> "Summary":
+        first, *others = summaries.values()
+        return replace(first, tasks=dict(summaries)) if others else first
 
     @property
     def proposed(self) -> int:
@@ -36,6 +43,8 @@ class Summary:
 
     def lines(self) -> list[str]:
         """The summary as sentences."""
+        if self.tasks:
+            return [f"{task}: {line}" for task, own in self.tasks.items() for line in own.lines()]
         statuses = ", ".join(f"{count:,} {status}" for status, count in self.counts.items() if count)
         total = sum(self.counts.values())
         lines = [f"{counted(total, 'recording')}: {statuses if self.counts['none'] < total else 'none has a label'}."]
@@ -72,8 +81,10 @@ def clusters_table(catalog: Catalog, labelling: Labelling) -> pd.DataFrame:
 
 
 def scores_table(labelling: Labelling) -> pd.DataFrame:
-    """`scores.csv`, in which no score is surer than its recording's confidence."""
-    scores = temperature_scaled(labelling.scores[RESULT], labelling.recordings["confidence"].to_numpy())
+    """`scores.csv`. No score is surer than its recording's confidence, unless that is of a whole list."""
+    scores = labelling.scores[RESULT]
+    if not labelling.lists:
+        scores = temperature_scaled(scores, labelling.recordings["confidence"].to_numpy())
     return scores_by_class(labelling.recordings, scores, labelling.classes)
 
 
@@ -85,15 +96,6 @@ def scores_by_class(recordings: pd.DataFrame, scores: np.ndarray, classes: list[
 def segments_table(labelling: Labelling) -> pd.DataFrame:
     """`segments.csv`."""
     return rounded(labelling.segments[SEGMENTS])
-
-
-def pieces_table(labelling: Labelling, *, task: str) -> pd.DataFrame:
-    """`pieces.csv`."""
-    table = rounded(labelling.pieces)
-    table = table.assign(start=table["start_s"].map(clock), end=table["end_s"].map(clock))
-    own = {"label": task, "confidence": f"{task}_confidence", "status": f"{task}_status"}
-    columns = ["file", "piece", "start_s", "end_s", "start", "end", *own, *(["tonic_hz"] if task == "mode" else [])]
-    return table[columns].rename(columns=own)
 
 
 def suspects_table(suspects: pd.DataFrame) -> pd.DataFrame:

@@ -27,7 +27,7 @@ def resolve(
 def preset_values(task: str, preset: str) -> Values:
     """What a preset sets. No name means the task's own."""
     if task not in DEFAULT_PRESETS:
-        raise SettingsError(f"unknown task '{task}'; it is either instrument or mode")
+        raise SettingsError(f"unknown task '{task}'; it is instrument, ensemble or mode")
     if not preset:
         return PRESETS[DEFAULT_PRESETS[task]]
     if preset not in PRESETS:

@@ -94,4 +94,4 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
     },
 }
 
-DEFAULT_PRESETS = {"instrument": "timbre", "mode": "melody"}
+DEFAULT_PRESETS = {"instrument": "timbre", "ensemble": "timbre", "mode": "melody"}

@@ -18,7 +18,7 @@ class Settings(Section):
 
     seed: int = Field(0, ge=0, lt=2**32)
     """Seeds the networks and the folds of cross-validation. The split and the label draws have theirs in `catalog`."""
-    task: Literal["instrument", "mode"] = "instrument"
+    task: Literal["instrument", "ensemble", "mode"] = "instrument"
     fetch: Fetch = Fetch()
     catalog: Catalog = Catalog()
     features: Features = Features()
@@ -34,6 +34,8 @@ class Settings(Section):
         kind, network = self.features.kind, self.train_encoder.network
         if kind != "pitch" and (kind == "chroma") != network.startswith("cnn_lstm"):
             raise ValueError(f"the network {network} cannot take features of the kind {kind}")
+        if self.task == "ensemble" and (kind != "mel" or self.uses_networks):
+            raise ValueError("the task ensemble works on timbre alone, and without the papers' networks")
         return self
 
     @property

@@ -134,7 +134,7 @@ class Study(Section):
     """That archive's label table. Without one, subfolders name the classes."""
     truth: str = ""
     """That archive's checked labels (`file,label`), which only evaluation sees."""
-    task: Literal["instrument", "mode"] = "instrument"
+    task: Literal["instrument", "ensemble", "mode"] = "instrument"
     """`instrument` serves any timbre label; `mode` serves raga, dastgah and makam."""
     preset: str = ""
     """A paper's recipe, in place of the default one."""

@@ -8,20 +8,18 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
+from naghma.catalog.headings import TASKS
 from naghma.catalog.label_rows import LabelTable
 from naghma.catalog.listing import archive_paths, list_archive, list_unlabelled
-from naghma.catalog.records import Catalog, load_table, save_tables
+from naghma.catalog.records import Catalog, load_table
 from naghma.errors import InputError, SettingsError, nearest_name
 from naghma.reporting.results import Summary
 from naghma.settings.effects import ineffective_changes
 from naghma.settings.merging import anchored, flattened, merged, nested, resolve
 from naghma.settings.sections import Settings
-from naghma.steps.catalog import IDENTITIES, catalog
 from naghma.steps.out_folder import CORRECTIONS, RESULTS, claimed
+from naghma.steps.tasks import Job, catalog_tasks, mark_tasks
 from naghma.steps.workspace import MARKER, Place, Workspace
-from naghma.store import atomic_folder
 
 logger = logging.getLogger(__name__)
 
@@ -38,10 +36,11 @@ def label(
 ) -> Summary:
     """Label every recording under `archive`, and write the tables, the report and the model into `out`.
 
-    `labels` is the label table; without one, subfolders name the classes. `task` is `instrument` or `mode`; by default
-    it is the one that the table's headings name, or else `instrument`. `label_column` is the heading of the labels.
-    `settings` holds keys of `params.yaml`, as in `{"propagate.alpha": 0.8}`. `corrections` is the corrections file,
-    by default `corrections.csv` in `out`.
+    `labels` is the label table; without one, subfolders name the classes. `task` is `instrument`, `ensemble` or
+    `mode`; by default, every task that the table's headings name is run, or else `instrument`. `label_column` is the
+    heading of the labels. `settings` holds keys of `params.yaml`, as in `{"propagate.alpha": 0.8}`; a key that starts
+    with a task, as `mode.propagate.alpha` does, is for that one alone. `corrections` is the corrections file, by
+    default `corrections.csv` in `out`.
     """
     table = _table(labels, label_column, Path(out))
     return _run(archive, table, out, _settings(task, table, settings), corrections, suspects=False)
@@ -99,24 +98,23 @@ def _table(labels: Place | None, label_column: str | None, out: Path) -> LabelTa
 
 
 def _refuse_overwriting(table: Path, out: Path) -> None:
-    if table.resolve() in {(out / name).resolve() for name in RESULTS}:
+    if table.resolve() in {(out / task / name).resolve() for task in ("", *TASKS) for name in RESULTS}:
         raise InputError(f"{table} would be replaced by the results; move it, or give another --out")
 
 
-def _settings(task: str | None, table: LabelTable | None, changes: Mapping[str, Any] | None) -> Settings:
+def _settings(task: str | None, table: LabelTable | None, changes: Mapping[str, Any] | None) -> dict[str, Settings]:
+    """By task, in the order of `TASKS`."""
     # Few labels cannot spare a holdout, so a command trains on all of them.
-    overrides = merged({"catalog": {"holdout": 0}}, nested(changes or {}))
-    task, preset = overrides.pop("task", task), overrides.pop("preset", None)
-    _refuse_misplaced(overrides)
+    shared = merged({"catalog": {"holdout": 0}}, nested(changes or {}))
+    task = shared.pop("task", task)
+    own = {name: shared.pop(name) for name in TASKS if isinstance(shared.get(name), dict)}
     tasks = [str(task)] if task else (table and table.tasks) or ["instrument"]
-    if len(tasks) > 1:
-        raise InputError(f"the table has labels for the tasks {' and '.join(tasks)}; choose one with --task")
-    if tasks == ["ensemble"]:
-        raise InputError("the task ensemble cannot be run yet; give --task instrument and --label-column")
-    return _resolved(tasks[0], str(preset or ""), overrides)
+    return {name: _resolved(name, merged(shared, own.get(name, {}))) for name in tasks}
 
 
-def _resolved(task: str, preset: str, overrides: Mapping[str, Any]) -> Settings:
+def _resolved(task: str, overrides: dict[str, Any]) -> Settings:
+    preset = str(overrides.pop("preset", None) or "")
+    _refuse_misplaced(overrides)
     settings = resolve(task=task, preset=preset, overrides=overrides)
     for sentence in ineffective_changes(settings, preset, subject=f"the task {task}"):
         logger.warning("%s", sentence)
@@ -136,38 +134,30 @@ def _run(
     archive: Place,
     labels: LabelTable | None,
     out: Place,
-    settings: Settings,
+    settings: Mapping[str, Settings],
     corrections: Place | None,
     *,
     suspects: bool,
     needs_labels: bool = True,
 ) -> Summary:
     archive, out = Path(archive), Path(out)
-    corrections = None if corrections is None else Path(corrections)
     if corrections is not None:
-        _refuse_overwriting(corrections, out)
-        if not corrections.is_file():
+        _refuse_overwriting(Path(corrections), out)
+        if not Path(corrections).is_file():
             raise InputError(f"there is no corrections file {corrections}")
-    if needs_labels:
-        listing, spans = list_archive(archive, labels, pitch_tracks=settings.task == "mode", task=settings.task)
-    else:
-        listing, spans = list_unlabelled(archive_paths(archive, pitch_tracks=settings.task == "mode"))
-    return label_listed(
-        listing,
-        spans,
-        settings,
-        name=archive.resolve().name,
-        out=out,
-        corrections=corrections or out / CORRECTIONS,
-        suspects=suspects,
-        check=partial(_check_labels, from_folders=labels is None) if needs_labels else None,
-    )
+    jobs = {}
+    for task, own in settings.items():
+        if needs_labels:
+            jobs[task] = Job(own, *list_archive(archive, labels, pitch_tracks=task == "mode", task=task))
+        else:
+            jobs[task] = Job(own, *list_unlabelled(archive_paths(archive, pitch_tracks=task == "mode")))
+    check = partial(_check_labels, from_folders=labels is None) if needs_labels else None
+    corrections = Path(corrections or out / CORRECTIONS)
+    return run_jobs(jobs, name=archive.resolve().name, out=out, corrections=corrections, suspects=suspects, check=check)
 
 
-def label_listed(
-    listing: pd.DataFrame,
-    spans: pd.DataFrame,
-    settings: Settings,
+def run_jobs(
+    jobs: Mapping[str, Job],
     *,
     name: str,
     out: Path,
@@ -175,20 +165,36 @@ def label_listed(
     suspects: bool = False,
     check: Callable[[Catalog], None] | None = None,
 ) -> Summary:
-    """All that follows the listing of an archive. `check` may refuse the catalogue before anything is decoded."""
+    """All that `label`, `audit` and `index` do after listing the archive. `jobs` are by task.
+
+    `check` sees each task's catalogue before any recording is decoded, and may refuse it.
+    """
     with claimed(out, command="label") as run:
-        workspace = Workspace(name, run.data, run.data / "models", out, corrections)
-        with atomic_folder(run.data / "fetch") as folder:
-            save_tables(folder, {"listing": listing, "spans": spans})
-        catalog(workspace, settings, corrections=corrections, identities=run.data.parent / IDENTITIES)
+        workspaces = catalog_tasks(run, jobs, name=name, out=out, corrections=corrections)
         if check:
-            check(Catalog.load(run.data / "catalog"))
-        summary = _learn_and_report(workspace, settings, run.drafts, suspects=suspects)
-        if (workspace.models / "model").is_dir():
-            (workspace.models / "model").rename(run.drafts / "model")
-        shutil.rmtree(workspace.models)
-        replace(workspace, models=out).mark(settings.task, into=run.drafts)
-    return summary
+            for workspace in workspaces.values():
+                check(Catalog.load(workspace.data / "catalog"))
+        # Imported only now, so that a bad table is refused before PyTorch has to load.
+        from naghma.model.saved import gather_models
+        from naghma.steps.features import features_together
+        from naghma.steps.report import report_tasks
+
+        logger.info("Extracting the recordings' features")
+        features_together({workspaces[task]: job.settings for task, job in jobs.items()}, link=False)
+        for task, job in jobs.items():
+            if len(jobs) > 1:
+                logger.info("Task: %s", task)
+            _learn(workspaces[task], job.settings, earlier=_earlier_data(out, task))
+        logger.info("Writing the report")
+        settings = next(iter(jobs.values())).settings.report
+        summaries = report_tasks(workspaces, settings, out=out, study=None, suspects=suspects, into=run.drafts)
+        gather_models(
+            {task: workspace.models / "model" for task, workspace in workspaces.items()}, run.drafts / "model"
+        )
+        for workspace in workspaces.values():
+            shutil.rmtree(workspace.models)
+        mark_tasks({task: replace(own, models=out) for task, own in workspaces.items()}, out=out, into=run.drafts)
+    return Summary.of_tasks(summaries)
 
 
 def _check_labels(known: Catalog, *, from_folders: bool) -> None:
@@ -199,32 +205,36 @@ def _check_labels(known: Catalog, *, from_folders: bool) -> None:
         if len(known.skipped):
             problem += "; {} is skipped: {}".format(*known.skipped.iloc[0])
         advice = "; give --labels, or put examples in a subfolder for each class" if from_folders else ""
-        raise InputError(f"at least two classes need a labelled recording, and {problem}{advice}")
+        need = "two different lists of instruments" if known.task == "ensemble" else "two classes"
+        if known.baseline.tasks:
+            need, advice = f"{need} of the task {known.task}", "; fill in its column, or give another as --task"
+        raise InputError(f"at least {need} need a labelled recording, and {problem}{advice}")
 
 
-def _learn_and_report(workspace: Workspace, settings: Settings, drafts: Path, *, suspects: bool) -> Summary:
-    # Imported only now, so that a bad table is refused before PyTorch has to load.
+def _earlier_data(out: Path, task: str) -> Path | None:
+    """The `data` in `out` whose embedder may serve `task`. Instruments and ensembles have the same."""
+    earlier = Workspace.find_tasks(out) if (out / MARKER).is_file() else []
+    return min(earlier, key=lambda one: (one.out.name == "mode") != (task == "mode")).data if earlier else None
+
+
+def _learn(workspace: Workspace, settings: Settings, *, earlier: Path | None) -> None:
+    """One task's stages between its features and its report."""
     from naghma.steps import training
     from naghma.steps.audit import audit
     from naghma.steps.evaluate import evaluate
-    from naghma.steps.features import features, features_folder
-    from naghma.steps.report import report
+    from naghma.steps.features import features_folder
     from naghma.steps.ssa import skip_ssa, train_ssa
 
-    logger.info("Extracting the recordings' features")
-    features(workspace, settings, link=False)
     logger.info("Embedding the recordings")
-    earlier = Workspace.find(workspace.out).data if (workspace.out / MARKER).is_file() else None
     labelled = len(Catalog.load(workspace.data / "catalog").classes) > 1
     training.train_encoder(workspace, settings, networks=settings.uses_networks and labelled, earlier=earlier)
     if labelled:
         logger.info("Spreading the labels")
         training.propagate(workspace, settings, baselines=False)
         train_ssa(workspace, settings, compare=False)
+        logger.info("Checking the labels")
     else:
         training.leave_unlabelled(workspace, settings)
         skip_ssa(workspace, settings)
-    logger.info("Checking the labels and writing the report" if labelled else "Writing the report")
     audit(workspace, settings.audit, seed=settings.seed, features=features_folder(workspace, settings))
     evaluate(replace(workspace, out=workspace.data / "metrics"), settings.evaluate)
-    return report(workspace, settings.report, task=settings.task, study=None, suspects=suspects, into=drafts)

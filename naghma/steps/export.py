@@ -80,7 +80,7 @@ class _Run:
         return self.labelling.recordings.merge(self.catalog.recordings[["file", "path", "source"]], on="file")
 
     def pieces(self) -> pd.DataFrame:
-        return read_pieces(self.out / "pieces.csv")
+        return read_pieces(self.workspace.root / "pieces.csv")
 
 
 def _label_studio(run: _Run) -> Files:
@@ -94,7 +94,9 @@ def _label_studio(run: _Run) -> Files:
 
 def _cue(run: _Run) -> Files:
     # Another task may have read recordings that this one could not, such as pitch tracks.
-    known = pd.concat([load_table(one.data / "catalog", "recordings") for one in Workspace.find_tasks(run.out)])
+    known = pd.concat(
+        [load_table(one.data / "catalog", "recordings") for one in Workspace.find_tasks(run.workspace.root)]
+    )
     paths, pieces = recording_paths(run.workspace, known, run.archive), run.pieces()
     if unknown := set(pieces["file"]) - paths.keys():
         raise InputError(f"pieces.csv names {min(unknown)}, which is not a recording of this run; run again")

@@ -8,7 +8,7 @@ import pandas as pd
 
 from naghma import store
 from naghma.catalog.records import SKIPPED, load_table, save_tables, with_columns
-from naghma.features.cache import cache_folder, fill_cache
+from naghma.features.cache import cache_folder, fill_cache, fill_caches
 from naghma.features.stored import Features, arrays_path, frames_path, stored_damage
 from naghma.settings.sections import Settings
 from naghma.steps.workspace import Workspace
@@ -20,9 +20,26 @@ _IN_STORE = "in-store"
 
 def features(workspace: Workspace, settings: Settings, *, link: bool) -> None:
     """Write `data/features`, with the tables `skipped` and `damaged`. `link` adds the features, for DVC to keep."""
+    features_together({workspace: settings}, link=link)
+
+
+def features_together(runs: Mapping[Workspace, Settings], *, link: bool) -> None:
+    """`features` for each of several tasks. A recording that they all have is decoded once."""
+    paths = [_paths(workspace) for workspace in runs]
+    shared = {key: path for key, path in paths[0].items() if all(key in own for own in paths)}
+    failures = fill_caches(shared, [settings.features for settings in runs.values()])
+    for (workspace, settings), own, failed in zip(runs.items(), paths, failures, strict=True):
+        reasons = failed | usable_features({key: path for key, path in own.items() if key not in failed}, settings)
+        _write(workspace, settings, reasons, link=link)
+
+
+def _paths(workspace: Workspace) -> dict[str, Path]:
     contents = load_table(workspace.data / "contents", "contents")
-    paths = {key: workspace.data / "fetch" / path for key, path in contents[["key", "path"]].itertuples(index=False)}
-    reasons, source = usable_features(paths, settings), cache_folder(settings.features)
+    return {key: workspace.data / "fetch" / path for key, path in contents[["key", "path"]].itertuples(index=False)}
+
+
+def _write(workspace: Workspace, settings: Settings, reasons: dict[str, str], *, link: bool) -> None:
+    contents, source = load_table(workspace.data / "contents", "contents"), cache_folder(settings.features)
     skipped = contents.assign(reason=contents["key"].map(reasons)).dropna(subset="reason")
     damaged = damaged_files(
         {file: key for file, key in contents[["file", "key"]].to_numpy() if key not in reasons}, source
@@ -31,7 +48,7 @@ def features(workspace: Workspace, settings: Settings, *, link: bool) -> None:
         save_tables(folder, {"skipped": with_columns(skipped, SKIPPED), "damaged": damaged})
         if not link:
             (folder / _IN_STORE).touch()
-        for key in paths.keys() - reasons.keys() if link else ():
+        for key in set(contents["key"]) - reasons.keys() if link else ():
             for place in (arrays_path, frames_path):
                 store.link(place(source, key), place(folder, key))
 

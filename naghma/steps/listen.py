@@ -2,7 +2,8 @@
 
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import tee
 from os import PathLike
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -13,11 +14,12 @@ from naghma.classify.calibration import Passages
 from naghma.classify.scores import unit
 from naghma.corpus.passages import Corpus
 from naghma.embed.vectors import combined
-from naghma.errors import AudioError
+from naghma.errors import AudioError, ModelError
 from naghma.features.activity import slice_weights
-from naghma.features.live import Now, live_features
+from naghma.features.extract import sample_rate
+from naghma.features.live import Now, Second, decoded_seconds, live_features
 from naghma.model.predictor import Model
-from naghma.model.saved import load_model
+from naghma.model.saved import load_models
 from naghma.steps.workspace import Place
 
 # Timbre is judged on the last few seconds, so that a change of instrument shows soon.
@@ -32,6 +34,8 @@ class Moment:
     label: str
     confidence: float
     status: str
+    task: str = ""
+    """Given only by a model of several tasks."""
 
 
 class _Window(NamedTuple):
@@ -42,27 +46,44 @@ class _Window(NamedTuple):
 
 
 def listen(model: Place, source: Place | BinaryIO) -> Iterator[Moment]:
-    """Yield a `Moment` for each second of `source`, a path or an open stream, from the sound up to then."""
-    loaded = load_model(Path(model))
-    settings, source = loaded.settings, Path(source) if isinstance(source, str | PathLike) else source
-    recent: deque[_Window] = deque(maxlen=max(_RECENT_S // settings.window_s, 1))
-    seconds = live_features(source, settings.features, window_s=settings.window_s, keep_speech=loaded.keeps_speech)
+    """Yield a `Moment` for each second of `source`, a path or an open stream, from the sound up to then.
+
+    A model of several tasks yields one for each task in turn.
+    """
+    models, source = load_models(Path(model)), Path(source) if isinstance(source, str | PathLike) else source
+    rate, *other_rates = {sample_rate(own.settings.features) for own in models.values()}
+    if other_rates:
+        raise ModelError(f"the tasks of {model} differ in sample rate; name one, as in {Path(model, min(models))}")
+    shared = zip(models.values(), tee(decoded_seconds(source, rate), len(models)), strict=True)
     try:
-        for start_s, now in enumerate(seconds):
-            window = _last_window(loaded, now) if now.music[-1] else None
-            if window is None or not window.scores.any():
-                recent.clear()
-                yield Moment(start_s, "", 0.0, "speech" if now.spoken else "none")
-                continue
-            recent.append(window)
-            windows, vectors, weights = map(np.array, zip(*recent, strict=True))
-            passage = Passages(loaded.aggregator(windows, weights)[None], unit(weights @ vectors)[None])
-            best = passage.scores.argmax(axis=1)
-            confidence = float(loaded.calibration(passage, best)[0][0])
-            status = "sure" if confidence >= settings.propagate.sure else "unsure"
-            yield Moment(start_s, loaded.classes[best[0]], confidence, status)
+        for moments in zip(*(_moments(own, source, decoded) for own, decoded in shared), strict=True):
+            yield from (
+                moments
+                if len(models) == 1
+                else (replace(one, task=task) for one, task in zip(moments, models, strict=True))
+            )
     except AudioError as error:
         raise AudioError(f"{source if isinstance(source, Path) else 'the stream'}: {error}") from error
+
+
+def _moments(model: Model, source: Path | BinaryIO, decoded: Iterator[Second]) -> Iterator[Moment]:
+    settings = model.settings
+    recent: deque[_Window] = deque(maxlen=max(_RECENT_S // settings.window_s, 1))
+    seconds = live_features(
+        source, decoded, settings.features, window_s=settings.window_s, keep_speech=model.keeps_speech
+    )
+    for start_s, now in enumerate(seconds):
+        window = _last_window(model, now) if now.music[-1] else None
+        if window is None or not window.scores.any():
+            recent.clear()
+            yield Moment(start_s, "", 0.0, "speech" if now.spoken else "none")
+            continue
+        recent.append(window)
+        windows, vectors, weights = map(np.array, zip(*recent, strict=True))
+        label, confidence = model.judge(
+            Passages(model.aggregator(windows, weights)[None], unit(weights @ vectors)[None])
+        )
+        yield Moment(start_s, label, confidence, "sure" if confidence >= settings.propagate.sure else "unsure")
 
 
 def _last_window(model: Model, now: Now) -> _Window:

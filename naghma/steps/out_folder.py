@@ -112,8 +112,9 @@ def _remove_spent_runs(out: Path, command: str) -> None:
 
 
 def _publish(run: Run, out: Path, command: str) -> None:
-    # A JSON file names others, as a model's does its weights, so it moves after them.
-    drafts = sorted((path for path in run.drafts.rglob("*") if path.is_file()), key=lambda path: path.suffix == ".json")
+    # A JSON file names others beside and below it, as a model's does its weights, so it moves after them.
+    drafts = [path for path in run.drafts.rglob("*") if path.is_file()]
+    drafts.sort(key=lambda path: (path.suffix == ".json", -len(path.parts)))
     new = {path.relative_to(run.drafts).as_posix(): content_key(path) for path in drafts}
     before, after = _read_record(out, command), _Record(command=command, runs=[run.data.name], files=list(new.items()))
     both = _Record(command=command, runs=before.runs + after.runs, files=before.files + after.files)
@@ -121,21 +122,31 @@ def _publish(run: Run, out: Path, command: str) -> None:
     write_json(run.data / _RECORD.name, after.model_dump())
     write_json(out / _RECORD, both.model_dump())
     for name in new:
-        (out / name).parent.mkdir(exist_ok=True)
+        (out / name).parent.mkdir(parents=True, exist_ok=True)
 
     for name in new:
         if (out / name).exists() and (name, _key(out / name)) not in both.files:
             _keep(out / name)
         (run.drafts / name).replace(out / name)
-    for name, key in before.files:
-        if name not in new and _key(out / name) == key and out.resolve() in (out / name).resolve().parents:
-            (out / name).unlink()
+    for name in sorted({name for name, _ in before.files} - new.keys()):
+        if (out / name).is_file() and out.resolve() in (out / name).resolve().parents:
+            _withdraw(out / name, edited=(name, _key(out / name)) not in before.files)
     (run.data / _RECORD.name).replace(out / _RECORD)
     shutil.rmtree(run.drafts)
 
 
 def _key(path: Path) -> str:
     return content_key(path) if path.is_file() else ""
+
+
+def _withdraw(path: Path, *, edited: bool) -> None:
+    """Take away a result that this run did not write again, such as a table of a task that is no longer run."""
+    if edited:
+        _keep(path)
+        return
+    path.unlink()
+    if not any(path.parent.iterdir()):
+        path.parent.rmdir()
 
 
 def _keep(path: Path) -> None:

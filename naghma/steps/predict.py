@@ -1,28 +1,30 @@
 """`predict`: label recordings that a saved model has never seen."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
 import pandas as pd
 
 from naghma.catalog.listing import list_unlabelled
-from naghma.catalog.records import Catalog, save_tables
+from naghma.catalog.records import Catalog
 from naghma.catalog.scan import as_text, scan
 from naghma.embed.embeddings import Embeddings
 from naghma.embed.fitting import save_embeddings
 from naghma.errors import InputError
-from naghma.labelling.result import RESULT
+from naghma.labelling.result import RESULT, Labelling
 from naghma.model.predictor import Model, Predictor
-from naghma.model.saved import load_model, save_model
+from naghma.model.saved import load_models, save_model
 from naghma.reporting import results
+from naghma.reporting.pieces import pieces_table
 from naghma.reporting.results import Summary
 from naghma.reporting.tables import write_table
 from naghma.settings.data import Catalog as CatalogSettings
-from naghma.steps.catalog import IDENTITIES, catalog
-from naghma.steps.features import features, skipped_files
+from naghma.steps.features import features_together, skipped_files
 from naghma.steps.out_folder import CORRECTIONS, claimed
+from naghma.steps.tasks import Job, catalog_tasks, mark_tasks
 from naghma.steps.training import cut_corpus, save_labelling
 from naghma.steps.workspace import Place, Workspace
 from naghma.store import atomic_folder
@@ -34,30 +36,34 @@ def predict(model: Place, audio: Place | Iterable[Place], *, out: Place) -> Summ
     One folder's recordings are named by their paths inside it; otherwise names start from the folder common to all.
     Labels in `corrections.csv` in `out` stand in place of the model's.
     """
-    loaded, out = load_model(Path(model)), Path(out)
+    models, out = load_models(Path(model)), Path(out)
     places = [Path(audio)] if isinstance(audio, str | PathLike) else [Path(place) for place in audio]
-    root, paths = _recordings(places, pitch_tracks=loaded.settings.task == "mode")
-    return predict_listed(loaded, *list_unlabelled(paths), name=as_text(root.name), out=out)
+    jobs = {}
+    for task, own in models.items():
+        root, paths = _recordings(places, pitch_tracks=task == "mode")
+        jobs[task] = Job(own.settings, *list_unlabelled(paths))
+    return predict_jobs(models, jobs, name=as_text(root.name), out=out)
 
 
-def predict_listed(model: Model, listing: pd.DataFrame, spans: pd.DataFrame, *, name: str, out: Path) -> Summary:
-    """All that follows the listing of the recordings."""
-    settings = model.settings.model_copy(update={"catalog": CatalogSettings(holdout=0)})
+def predict_jobs(models: Mapping[str, Model], jobs: Mapping[str, Job], *, name: str, out: Path) -> Summary:
+    """All that `predict` does after listing the recordings. `models` and `jobs` are by task."""
+    labellings, summaries, everything = {}, {}, {"catalog": CatalogSettings(holdout=0)}
+    jobs = {task: replace(job, settings=job.settings.model_copy(update=everything)) for task, job in jobs.items()}
     with claimed(out, command="predict") as run:
-        workspace = Workspace(name, run.data, run.data, out, out / CORRECTIONS)
-        with atomic_folder(run.data / "fetch") as folder:
-            save_tables(folder, {"listing": listing, "spans": spans})
-        catalog(workspace, settings, corrections=workspace.corrections, identities=run.data.parent / IDENTITIES)
-        features(workspace, settings, link=False)
-        tables = _predict(workspace, model)
-        for stem, table in tables.items():
-            write_table(table, run.drafts / f"{stem}.csv")
-        workspace.mark(settings.task, into=run.drafts)
-    return Summary(results.status_counts(tables["labels"]), len(tables["skipped"]), None, {})
+        workspaces = catalog_tasks(run, jobs, name=name, out=out, corrections=out / CORRECTIONS)
+        features_together({workspaces[task]: job.settings for task, job in jobs.items()}, link=False)
+        for task, workspace in workspaces.items():
+            labellings[task], tables = _predict(workspace, models[task])
+            for table, rows in tables.items():
+                write_table(rows, run.drafts / workspace.out.relative_to(out) / f"{table}.csv")
+            summaries[task] = Summary(results.status_counts(tables["labels"]), len(tables["skipped"]), None, {})
+        write_table(pieces_table(labellings), run.drafts / "pieces.csv")
+        mark_tasks({task: replace(own, models=own.data) for task, own in workspaces.items()}, out=out, into=run.drafts)
+    return Summary.of_tasks(summaries)
 
 
-def _predict(workspace: Workspace, model: Model) -> dict[str, pd.DataFrame]:
-    """Write what `export`, `review` and `search` read, and return the tables by name."""
+def _predict(workspace: Workspace, model: Model) -> tuple[Labelling, dict[str, pd.DataFrame]]:
+    """Write what `export`, `review` and `search` read. Returns the result, and its tables by name."""
     known, settings = Catalog.load(workspace.data / "catalog"), model.settings
     corpus = cut_corpus(
         workspace,
@@ -76,11 +82,10 @@ def _predict(workspace: Workspace, model: Model) -> dict[str, pd.DataFrame]:
         save_model(model, folder)
     labelling = predictor.label(known)
     save_labelling(workspace, predictor, labelling)
-    return {
+    return labelling, {
         "labels": results.labels_table(known, labelling, task=settings.task),
         "scores": results.scores_by_class(labelling.recordings, labelling.scores[RESULT], labelling.classes),
         "segments": results.segments_table(labelling),
-        "pieces": results.pieces_table(labelling, task=settings.task),
         "skipped": results.skipped_table(known.skipped, skipped_files(workspace)),
     }
 

@@ -13,6 +13,7 @@ from naghma.labelling.result import Labelling
 from naghma.reporting import results
 from naghma.reporting.evaluation import Evaluation
 from naghma.reporting.page import Findings, render_page
+from naghma.reporting.pieces import pieces_table
 from naghma.reporting.results import Summary
 from naghma.reporting.tables import write_table
 from naghma.settings.reporting import Report
@@ -37,7 +38,7 @@ def report_tasks(
     suspects: bool,
     into: Path | None = None,
 ) -> dict[str, Summary]:
-    """Write each task's tables into its workspace's `out`, and one `report.html` into `out`, which holds those.
+    """Write each task's tables into its workspace's `out`, and `pieces.csv` and `report.html` into `out`.
 
     `suspects` adds the audit's tables. A command has no `study`. `into` is where to write, if the files are to be moved
     to `out` later.
@@ -51,6 +52,8 @@ def report_tasks(
             for name, table in tables.items():
                 path = into / workspace.out.relative_to(out) / f"{name}.csv"
                 write_table(table, files.enter_context(atomic_file(path)))
+        pieces = pieces_table({findings.task: findings.labelling for findings in tasks})
+        write_table(pieces, files.enter_context(atomic_file(into / "pieces.csv")))
         page = render_page(tasks, out=out, rows=settings.rows)
         write_text(files.enter_context(atomic_file(into / "report.html")), page)
     return {findings.task: findings.summary for findings in tasks}
@@ -66,7 +69,6 @@ def _results(
         "labels": results.labels_table(catalog, labelling, task=task),
         "scores": results.scores_table(labelling),
         "segments": results.segments_table(labelling),
-        "pieces": results.pieces_table(labelling, task=task),
         "clusters": results.clusters_table(catalog, labelling),
         "skipped": results.skipped_table(catalog.skipped, load_table(data / "features", "skipped")),
     }

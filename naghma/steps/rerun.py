@@ -5,16 +5,15 @@ It starts from the listing and the settings that the run kept, so it needs neith
 
 from pathlib import Path
 
-import pandas as pd
-
 from naghma.catalog.listing import storable_path
 from naghma.catalog.records import load_table
 from naghma.errors import InputError
 from naghma.model.saved import load_model
-from naghma.steps.commands import label_listed
+from naghma.steps.commands import run_jobs
 from naghma.steps.locate import recording_paths
 from naghma.steps.out_folder import WORK
-from naghma.steps.predict import predict_listed
+from naghma.steps.predict import predict_jobs
+from naghma.steps.tasks import Job
 from naghma.steps.workspace import Workspace
 
 
@@ -27,17 +26,19 @@ def rerun(out: Path, *, archive: Path | None = None) -> None:
     """Write the results in `out` again. `archive` is where the recordings are, if they have moved."""
     if not can_rerun(out):
         raise InputError(f"{out} holds the results of a study; run `dvc repro` to write them again")
-    workspace = Workspace.find(out)
-    listing, spans = _listing(workspace, archive)
-    if (workspace.data / "model").is_dir():
-        predict_listed(load_model(workspace.data / "model"), listing, spans, name=workspace.name, out=out)
+    workspaces = Workspace.find_tasks(out)
+    first = workspaces[0]
+    by_task: dict[str, Workspace] = {workspace.settings().task: workspace for workspace in workspaces}
+    jobs = {task: _job(workspace, archive) for task, workspace in by_task.items()}
+    if (first.data / "model").is_dir():
+        models = {task: load_model(workspace.data / "model") for task, workspace in by_task.items()}
+        predict_jobs(models, jobs, name=first.name, out=out)
     else:
-        label_listed(
-            listing, spans, workspace.settings(), name=workspace.name, out=out, corrections=workspace.corrections
-        )
+        run_jobs(jobs, name=first.name, out=out, corrections=first.corrections)
 
 
-def _listing(workspace: Workspace, archive: Path | None) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _job(workspace: Workspace, archive: Path | None) -> Job:
     listing, spans = (load_table(workspace.data / "fetch", name) for name in ("listing", "spans"))
     paths = recording_paths(workspace, listing, archive)
-    return listing.assign(path=[storable_path(paths[file]) for file in listing["file"]]), spans
+    listing = listing.assign(path=[storable_path(paths[file]) for file in listing["file"]])
+    return Job(workspace.settings(), listing, spans)

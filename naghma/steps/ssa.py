@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from naghma.catalog.records import Catalog, save_tables, with_columns
-from naghma.classify.calibration import Passages, fit_calibration
+from naghma.classify.calibration import Calibration, Passages, fit_calibration
 from naghma.classify.scores import unit
 from naghma.corpus.labels import Labels
 from naghma.corpus.passages import Corpus
@@ -35,7 +35,7 @@ def train_ssa(workspace: Workspace, settings: Settings, *, compare: bool = True)
     if settings.train_ssa.view_share == 1:
         model = replace(model, networks=[])
     ssa, answers = fit_ssa({}, np.empty(0), np.empty(0), settings), []
-    if compare or model.networks:
+    if (compare and settings.task != "ensemble") or model.networks:
         labeller = load_labeller(workspace)
         labels = labeller.given(Catalog.load(workspace.data / "catalog"))
         windows, vectors = _held_out_windows(model, labeller, labels)
@@ -43,6 +43,7 @@ def train_ssa(workspace: Workspace, settings: Settings, *, compare: bool = True)
         if model.networks:
             model = replace(model, aggregator=ssa.aggregator)
         if model.networks and windows:
+            assert isinstance(model.calibration, Calibration)
             rows = list(windows)
             examples = Passages(np.array([ssa.aggregator(windows[row]) for row in rows]), unit(np.array(vectors)))
             calibration, _ = fit_calibration(

@@ -24,6 +24,7 @@ from naghma.errors import InputError
 from naghma.features.cache import cache_folder
 from naghma.features.pretrained import folder_key
 from naghma.features.stored import Features
+from naghma.labelling.ensemble import EnsembleLabeller
 from naghma.labelling.labeller import Labeller, Learnt
 from naghma.labelling.result import Labelling
 from naghma.labelling.scoring import ChunkScores, smoothed_chunks
@@ -88,7 +89,7 @@ def train_encoder(
     embed(workspace, settings, earlier=earlier)
     with atomic_folder(workspace.models / "encoder") as folder:
         trained, methods, trainer = [], {}, _trainer(settings)
-        if networks and settings.features.kind != "pitch":
+        if networks and settings.features.kind != "pitch" and settings.task != "ensemble":
             corpus, embedder = _read_corpus(workspace, settings), load_embedder(workspace.data / "embeddings", settings)
             assert isinstance(embedder, TimbreEmbedder)
             catalog = Catalog.load(workspace.data / "catalog")
@@ -124,7 +125,7 @@ def propagate(workspace: Workspace, settings: Settings, *, baselines: bool = Tru
     curves = load_history(workspace.data / "embeddings"), load_table(workspace.models / "encoder", "history")
     history = pd.concat([*curves, trainer.history], ignore_index=True)
     model = Model(
-        classes=labels.classes,
+        classes=learnt.labelling.classes,
         settings=settings,
         embedder=labeller.embedder,
         combination=labeller.combination,
@@ -155,7 +156,7 @@ def weighed_labeller(workspace: Workspace, catalog: Catalog, settings: Settings)
         load_embeddings(folder),
     )
     combination = choose_combination(corpus, embeddings, labels, settings.propagate)
-    return Labeller(corpus, load_embedder(folder, settings), embeddings, combination, settings), labels
+    return _kind(settings)(corpus, load_embedder(folder, settings), embeddings, combination, settings), labels
 
 
 def save_labelling(workspace: Workspace, labeller: Labeller, labelling: Labelling) -> None:
@@ -182,7 +183,11 @@ def load_labeller(workspace: Workspace) -> Labeller:
         model = read_model(workspace.data / "model")
         return Predictor(corpus, model.embedder, embeddings, model.combination, settings, model)
     combination = Combination.from_tensors(load_file(workspace.data / "propagate" / _COMBINATION))
-    return Labeller(corpus, load_embedder(folder, settings), embeddings, combination, settings)
+    return _kind(settings)(corpus, load_embedder(folder, settings), embeddings, combination, settings)
+
+
+def _kind(settings: Settings) -> type[Labeller]:
+    return EnsembleLabeller if settings.task == "ensemble" else Labeller
 
 
 def cut_corpus(

@@ -33,6 +33,12 @@ class Workspace:
         corrections = project_root() / "data" / "corrections" / f"{name}.csv"
         return cls(name, Path("data", name), Path("models", name), Path("reports", name), corrections)
 
+    @property
+    def root(self) -> Path:
+        """Where a finished run has `pieces.csv` and the report: above `out` if it has several tasks."""
+        out = self.out.resolve()
+        return out.parent if out.name in _listed_tasks(out.parent) else self.out
+
     def settings(self) -> Settings:
         """The settings that a finished run was labelled with."""
         return Settings.model_validate_json((self.data / "propagate" / "settings.json").read_bytes())
@@ -53,6 +59,8 @@ class Workspace:
         """The finished run whose results are in `out`: a command's `--out`, or `reports/<study>`."""
         if not (out / MARKER).is_file():
             raise InputError(f"{out} holds no results: give the --out folder of `naghma label`, or reports/<study>")
+        if tasks := _listed_tasks(out):
+            raise InputError(f"{out} holds the tasks {' and '.join(tasks)}; name one, as in {out / tasks[0]}")
         marker = json.loads((out / MARKER).read_bytes())
         data, models, corrections = ((out / marker[name]).resolve() for name in ("data", "models", "corrections"))
         return cls(marker["name"], data, models, out, corrections)
@@ -60,8 +68,12 @@ class Workspace:
     @classmethod
     def find_tasks(cls, out: Path) -> list["Workspace"]:
         """`find` for each task of a run: in `out/<task>` if it has several, and otherwise in `out`."""
-        folders = [marker.parent for marker in sorted(out.glob(f"*/{MARKER}"))] if (out / MARKER).is_file() else []
-        return [cls.find(folder) for folder in folders or [out]]
+        return [cls.find(out / task) for task in _listed_tasks(out) or [""]]
+
+
+def _listed_tasks(out: Path) -> list[str]:
+    """The tasks of the run in `out`, if it has several."""
+    return json.loads((out / MARKER).read_bytes()).get("tasks", []) if (out / MARKER).is_file() else []
 
 
 def project_root() -> Path:

@@ -2,9 +2,9 @@
 
 import av
 import numpy as np
-from scipy import signal
 
 from naghma.datasets.demo import bank
+from naghma.datasets.demo.playing import play_applause
 
 RATE = 16_000
 KINDS = ("bell", "drum", "reed")
@@ -35,18 +35,7 @@ def talk(seconds, seed=0):
 
 
 def applause(seconds, *, people=40, seed=0):
-    """People who clap at their own paces, each with a resonance of their own, in a hall. It swells and fades."""
-    rng, length = np.random.default_rng(seed), round(seconds * RATE)
-    age_s, sound = np.arange(320) / RATE, np.zeros(length + 320)
-    for _ in range(people):
-        resonance = signal.iirpeak(rng.uniform(700, 2400), 2, RATE)
-        clap = signal.lfilter(*resonance, rng.normal(size=(25, 320)) * np.exp(-400 * age_s)) * rng.lognormal(0, 0.4)
-        starts = np.cumsum(rng.normal(rng.uniform(0.2, 0.35), 0.02, round(6 * seconds))) - rng.uniform(0.2, 0.4)
-        for start in (starts[(starts >= 0) & (starts < seconds)] * RATE).astype(int):
-            sound[start : start + 320] += clap[rng.integers(25)]
-    hall = np.append(1, 0.03 * rng.normal(size=RATE) * np.logspace(0, -3, RATE))
-    sound = signal.fftconvolve(sound, hall)[:length] * np.sin(np.linspace(0.6, 2.8, length))
-    return (0.1 * sound / sound.std()).astype(np.float32)
+    return play_applause(seconds, np.random.default_rng(seed), people=people)
 
 
 def write(path, samples, *, codec="pcm_s16le", rate=RATE, picture=False, start_s=0, **container_options):

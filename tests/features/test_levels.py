@@ -9,7 +9,7 @@ from scipy.signal import lfilter
 
 from naghma.features.activity import activity, slice_weights
 from naghma.features.extract import extract, extract_samples
-from naghma.features.live import live_features
+from naghma.features.live import decoded_seconds, live_features
 from naghma.features.windows import read_windows
 from naghma.settings.features import Features as Settings
 from tests.features.sounds import KINDS, RATE, play, talk, tone
@@ -106,7 +106,9 @@ def test_a_blank_recording_is_not_raised_into_sound(tmp_path, subtype, backgroun
 def test_a_stream_finds_quiet_music_soon_after_a_loud_moment(tmp_path, moment, scale):
     sound = scale * np.concatenate([LOUD[moment], 0.003 * play("reed", 10, 0)])
     soundfile.write(tmp_path / "a.wav", sound, RATE, "FLOAT")
-    seconds = live_features(tmp_path / "a.wav", PLAIN, window_s=1, keep_speech=False)
+    seconds = live_features(
+        path := tmp_path / "a.wav", decoded_seconds(path, RATE), PLAIN, window_s=1, keep_speech=False
+    )
     music = [now.music[-1] for now in seconds]
     assert all(music[6:])
     assert music[0] == (moment != "line-up tone")

@@ -8,7 +8,7 @@ from naghma.errors import DownloadError, SettingsError
 from naghma.features import huggingface
 from naghma.features.cache import cache_folder, fill_cache
 from naghma.features.extract import extract_samples
-from naghma.features.live import live_features
+from naghma.features.live import decoded_seconds, live_features
 from naghma.features.pretrained import embed_slices, load_pretrained
 from naghma.features.stored import Features
 from naghma.settings.features import Features as Settings
@@ -146,7 +146,8 @@ def test_a_patch_keeps_within_its_chunk(two):
 
 def test_a_stream_embeds_its_last_three_seconds(two, tmp_path):
     samples = play("reed", 5, 0)
-    *_, now = live_features(write(tmp_path / "reed.wav", samples), two, window_s=1, keep_speech=False)
+    path = write(tmp_path / "reed.wav", samples)
+    *_, now = live_features(path, decoded_seconds(path, 16_000), two, window_s=1, keep_speech=False)
     np.testing.assert_allclose(now.features.pretrained[-1], extract_samples(samples, two).pretrained[-1], atol=0.1)
 
 

@@ -125,7 +125,6 @@ def small_run(rows=ROWS, classes=CLASSES):
             "copies": table("set file label split kind conflict leak"),
             "spellings": table("label other reason"),
             "small_classes": table("label recordings groups"),
-            "queue": table("file reason"),
             "estimate": {},
         },
         tables={

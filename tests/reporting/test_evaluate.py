@@ -97,19 +97,20 @@ def test_accuracy_by_source_and_by_length(tmp_path):
     assert headline["ssa"] == headline["averaging"] == 1, "only 5 s can be compared"
 
 
-def test_several_labels_are_scored_with_a_threshold_that_never_saw_them(tmp_path):
+def test_any_of_several_true_labels_is_right_and_a_list_must_have_them_all(tmp_path):
     run = small_run()
-    run.labelling["scores"]["propagation"][5] = [0.48, 0.47, 0.05]
-    outcomes = []
-    for labels in (["tar|ney", "tar|oud"], ["ney|zarb", "zarb"]):
-        run.tables["truth"] = pd.DataFrame({"file": ["f.wav", "g.wav"], "part": "hidden", "label": labels})
-        run.tables["truth"]["original_label"] = labels
-        outcomes.append(evaluated(run, tmp_path).figures)
-    first, second = outcomes
-    assert first["multi_label.threshold"] == second["multi_label.threshold"]
-    assert first["all.propagation.recording.accuracy"] == 1
-    assert first["multi_label.micro_f1"] == pytest.approx(6 / 7, abs=1e-4)
-    assert first["multi_label.macro_f1"] == pytest.approx(2 / 3, abs=1e-4)
+    run.tables["truth"] = pd.DataFrame({"file": ["f.wav", "g.wav"], "part": "hidden", "label": ["tar|ney", "tar|oud"]})
+    run.tables["truth"]["original_label"] = run.tables["truth"]["label"]
+    assert evaluated(run, tmp_path).figures["all.propagation.recording.accuracy"] == 1
+
+    run.labelling["lists"] = True
+    run.labelling["recordings"].loc[[5, 6], "label"] = ["ney; tar", "tar; zarb"]
+    run.tables["truth"]["label"] = run.tables["truth"]["original_label"] = ["ney; tar", "oud; tar"]
+    evaluation = evaluated(run, tmp_path)
+    assert evaluation.figures["all.propagation.recording.accuracy"] == 0.5
+    assert evaluation.figures["multi_label.micro_f1"] == 0.75
+    assert evaluation.figures["multi_label.macro_f1"] == pytest.approx(2 / 3, abs=1e-4)
+    assert evaluation.confusion.to_numpy().tolist() == [["ney", "ney", 1], ["oud", "zarb", 1], ["tar", "tar", 2]]
 
 
 def test_a_class_with_a_bar_in_its_name_is_one_label(tmp_path):

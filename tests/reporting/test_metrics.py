@@ -56,13 +56,9 @@ def test_multi_label_f1_matches_scikit_learn(seed):
     assert metrics.multi_label_f1(truth, predicted) == pytest.approx(expected)
 
 
-def test_a_row_without_evidence_has_no_class_present():
-    assert metrics.present(np.array([[0.6, 0.3, 0.1], [0, 0, 0]]), 0.5).tolist() == [[1, 1, 0], [0, 0, 0]]
-
-
-@pytest.mark.parametrize("rival", [0.1, 0.7])
-def test_the_threshold_lies_between_a_false_class_and_a_second_true_one(rival):
-    truth = np.eye(4, dtype=bool)[np.arange(40) % 4]
-    scores = np.where(truth, 1, rival)
-    # In a pair, each true class has (1 + rival) / 2 and each false one has `rival`.
-    assert rival / ((1 + rival) / 2) < metrics.choose_threshold(scores, truth, np.random.default_rng(0)) < 1
+def test_lists_are_scored_by_class_and_as_wholes():
+    truth, predicted = ["daf; tar", "tar", "ney; tar"], ["daf; tar", "oud; tar", ""]
+    table = metrics.by_class(truth, predicted, lists=True)
+    assert table.to_numpy().tolist() == [["daf", 1, 1, 1, 1], ["ney", 1, 0, 0, 0], ["tar", 3, 1, 2 / 3, 0.8]]
+    found = metrics.overall(*metrics.members(truth, predicted))
+    assert (found["accuracy"], found["f1"]) == pytest.approx((1 / 3, 0.6))

@@ -214,6 +214,7 @@ def test_the_catalogue_is_exported_from_the_table_of_pieces(out):
 def test_each_of_several_tasks_has_its_own_timeline(out):
     for task in ("ensemble", "mode"):
         replace(Workspace.find(out), out=out / task).mark(task)
+    (out / ".naghma.json").write_text('{"tasks": ["ensemble", "mode"]}')
     folder = export(out, "audacity")
     assert sorted(path.relative_to(folder).parts[0] for path in folder.rglob("1.wav.txt")) == ["ensemble", "mode"]
     assert served(export(out, "label-studio") / "mode")[0] == out.parent / "archive"

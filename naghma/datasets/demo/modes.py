@@ -53,13 +53,13 @@ def render(folder: Path, *, seed: int, per_class: int) -> pd.DataFrame:
         )
     for number in range(TALKS):
         file = studio.file_name("talk", number)
-        studio.save(folder, file, _record(_speak(bank.SENTENCES - 1, rng), rng))
+        studio.save(folder, file, _record(speak(bank.SENTENCES - 1, rng), rng))
         rows.append({"file": file, "group": "announcer"})
     return studio.listing(rows)
 
 
 def _perform(performer: Performer, mode: Mode, rng: np.random.Generator, *, announced: bool) -> np.ndarray:
-    opening = _speak(1, rng) if announced else np.empty(0, np.float32)
+    opening = speak(1, rng) if announced else np.empty(0, np.float32)
     duration_s = rng.triangular(35, 35, 60) - len(opening) / bank.RATE
     track = studio.at_level(play_melody(performer, improvise(mode, rng, freedom=performer.freedom), duration_s, rng), 0)
     track += studio.at_level(play_drone(performer.tonic_key, mode, duration_s, rng), rng.uniform(-18, -10))
@@ -69,7 +69,8 @@ def _perform(performer: Performer, mode: Mode, rng: np.random.Generator, *, anno
     return _record(np.concatenate([opening, track]), rng)
 
 
-def _speak(sentences: int, rng: np.random.Generator) -> np.ndarray:
+def speak(sentences: int, rng: np.random.Generator) -> np.ndarray:
+    """An announcement, in a voice a little higher or lower each time."""
     pause = np.zeros(round(rng.uniform(0.3, 0.7) * bank.RATE), np.float32)
     parts = [
         part for number in rng.permutation(bank.SENTENCES)[:sentences] for part in (bank.sentences()[number], pause)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import signal
 
 from naghma.datasets.demo import bank
 from naghma.datasets.demo.bank import RATE
@@ -146,6 +147,21 @@ def play_tabla(tonic_key: float, beat_s: float, duration_s: float, rng: np.rando
             for stroke in _BOLS[bol]:
                 _add(track, tuned[stroke], time_s, rng.uniform(0.45, 0.85) if place else 1)
     return track
+
+
+def play_applause(duration_s: float, rng: np.random.Generator, *, people: int = 40) -> np.ndarray:
+    """People who clap at their own paces, each with a resonance of their own, in a hall. It swells and fades."""
+    length, age_s = round(duration_s * RATE), np.arange(320) / RATE
+    sound = np.zeros(length + 320)
+    for _ in range(people):
+        resonance = signal.iirpeak(rng.uniform(700, 2400), 2, RATE)
+        clap = signal.lfilter(*resonance, rng.normal(size=(25, 320)) * np.exp(-400 * age_s)) * rng.lognormal(0, 0.4)
+        starts = np.cumsum(rng.normal(rng.uniform(0.2, 0.35), 0.02, round(6 * duration_s))) - rng.uniform(0.2, 0.4)
+        for start in (starts[(starts >= 0) & (starts < duration_s)] * RATE).astype(int):
+            sound[start : start + 320] += clap[rng.integers(25)]
+    hall = np.append(1, 0.03 * rng.normal(size=RATE) * np.logspace(0, -3, RATE))
+    sound = signal.fftconvolve(sound, hall)[:length] * np.sin(np.linspace(0.6, 2.8, length))
+    return (0.1 * sound / sound.std()).astype(np.float32)
 
 
 def _ornament(
