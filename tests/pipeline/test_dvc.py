@@ -127,7 +127,7 @@ def test_a_second_run_only_plans(checkout):
         ({"studies.mine.evaluate.calibration_bins": 5}, {"evaluate", "report"}),
         ("naghma/reporting/templates/page.css", {"evaluate", "report"}),
         ("naghma/auditing/suspects.py", {"audit"}),
-        ("naghma/papers/losses.py", {"train_encoder", "propagate", "train_ssa", "evaluate"}),
+        ("naghma/papers/losses.py", {"train_encoder", "propagate", "train_ssa", "audit", "evaluate"}),
         ("naghma/papers/__pycache__/losses.pyc", set()),
         ("data/supplied/labels.csv", {"fetch", "catalog"}),
     ],
