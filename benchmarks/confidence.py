@@ -15,9 +15,8 @@ import numpy as np
 import pandas as pd
 from sklearn.linear_model import LogisticRegression
 
+from benchmarks.runs import labels_of, recording_vectors
 from naghma.classify.calibration import CURVE
-from naghma.classify.scores import pooled, unit
-from naghma.corpus.labels import Labels
 from naghma.labelling.labeller import Labeller, Learnt
 from naghma.reporting.metrics import calibration_error
 from naghma.steps.training import load_labeller
@@ -29,7 +28,7 @@ DRAWS = 5
 def cases(labeller: Labeller, truth: np.ndarray, each: int) -> Iterator[tuple[str, np.ndarray]]:
     """The name of each case, and the mask of the recordings that are labelled in it."""
     rng, classes = np.random.default_rng(0), np.unique(truth)
-    vectors = unit(pooled(labeller.vectors.chunks, labeller.corpus.chunks["recording"].to_numpy(), len(truth)))
+    vectors = recording_vectors(labeller)
 
     def drawn(count: int, *, left_out: int = 0, alike: bool = False) -> np.ndarray:
         chosen = np.zeros(len(truth), bool)
@@ -47,14 +46,6 @@ def cases(labeller: Labeller, truth: np.ndarray, each: int) -> Iterator[tuple[st
     for _ in range(2):
         yield "twice as many labels", drawn(2 * each)
         yield "examples all alike", drawn(each, alike=True)
-
-
-def learn(labeller: Labeller, truth: np.ndarray, chosen: np.ndarray) -> Learnt:
-    corpus, given = labeller.corpus, np.full(len(truth), -1)
-    classes, given[chosen] = np.unique(truth[chosen], return_inverse=True)
-    by_second, by_chunk = given[corpus.recording_of_second], given[corpus.chunks["recording"]]
-    labels = Labels(classes.tolist(), by_second, by_chunk, given, np.arange(len(given)))
-    return labeller.reweighted(labels).learn(labels)
 
 
 def figures(learnt: Learnt, truth: pd.DataFrame, chosen: np.ndarray) -> dict[str, float]:
@@ -103,7 +94,8 @@ def main() -> None:
         truth, labels = truth.assign(group=truth.get("group", truth.index)), truth["label"].to_numpy(str)
         each = pd.read_csv(corpus / "few-0.csv")["label"].value_counts().max()
         for case, chosen in cases(labeller, labels, each):
-            learnt = learn(labeller, labels, chosen)
+            given = labels_of(labeller, labels, chosen)
+            learnt = labeller.reweighted(given).learn(given)
             results.append({"case": case, "corpus": corpus.name, **figures(learnt, truth, chosen)})
             rows.append(regression_rows(learnt, truth))
     means = pd.DataFrame(results).groupby(["case", "corpus"]).mean()

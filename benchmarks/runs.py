@@ -1,32 +1,26 @@
-"""A corpus's truth beside the embeddings of a finished run on it."""
-
-from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path
+"""Labels and vectors of a finished run, for the benchmarks that label it again in memory."""
 
 import numpy as np
-import pandas as pd
 
-from naghma.labelling.result import Labelling
-from naghma.steps.workspace import Workspace
-
-
-@dataclass(frozen=True)
-class Run:
-    """Rows follow `files`, which are base names."""
-
-    corpus: Path
-    files: pd.Series
-    vectors: np.ndarray
-
-    def labels(self, table: str) -> np.ndarray:
-        """The class numbers that one of the corpus's tables gives."""
-        truth, given = (pd.read_csv(self.corpus / name, index_col="file")["label"] for name in ("truth.csv", table))
-        return pd.Index(sorted(set(truth))).get_indexer(given.loc[self.files])
+from naghma.classify.scores import pooled, unit
+from naghma.corpus.labels import Labels
+from naghma.labelling.labeller import Labeller
 
 
-def runs(arguments: list[str]) -> Iterator[Run]:
-    """One for each pair of arguments: a corpus's folder, and the `--out` of a command that was run on it."""
-    for corpus, out in zip(arguments[::2], arguments[1::2], strict=True):
-        labelling = Labelling.load(Workspace.find(Path(out)).data / "propagate")
-        yield Run(Path(corpus), labelling.recordings["file"].str.rpartition("/")[2], labelling.vectors)
+def labels_of(labeller: Labeller, names: np.ndarray, chosen: np.ndarray | slice = slice(None)) -> Labels:
+    """The (recordings,) `names` of the `chosen` recordings as labels, with no groups, as most users' tables have."""
+    corpus, given = labeller.corpus, np.full(len(names), -1)
+    classes, given[chosen] = np.unique(names[chosen].astype(str), return_inverse=True)
+    by_second, by_chunk = given[corpus.recording_of_second], given[corpus.chunks["recording"]]
+    return Labels(classes.tolist(), by_second, by_chunk, given, np.arange(len(given)))
+
+
+def recording_vectors(labeller: Labeller, embedding: str = "") -> np.ndarray:
+    """(recordings, dimensions) the mean of each one's combined vectors, or of one `embedding`."""
+    chunks, embeddings, vectors = labeller.corpus.chunks, labeller.embeddings, labeller.vectors
+    if vectors.pieces is None:
+        values = embeddings.chunks[embedding] if embedding else vectors.chunks
+    else:
+        values = (embeddings.pieces[embedding] if embedding else vectors.pieces)[chunks["piece"]]
+    recordings, seconds = chunks[["recording", "music_s"]].to_numpy().T
+    return unit(pooled(values.astype(np.float32), recordings, len(labeller.corpus.recordings), seconds))

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from naghma.auditing.noise import PRIOR_RATE, fit_noise, likeliest_power, posterior, softened
+from naghma.auditing.noise import PRIOR_RATE, fit_noise, likeliest_power, posterior, tempered
 from naghma.auditing.spelling import find_spellings
 from naghma.auditing.suspects import FEWEST_REFERENCES, SUSPECTS, fold_count, merged_groups
 from naghma.catalog.classes import list_members, listed_names
@@ -34,7 +34,7 @@ def check_lists(
     wrong = np.zeros(members.shape)
     if judged.any():
         sides, given = two_sided(chances[judged][:, None])[0], members[judged].astype(int)
-        sides = softened(sides, likeliest_power(sides, given))
+        sides = tempered(sides, likeliest_power(sides, given))
         wrong[judged] = posterior(sides, fit_noise(sides, given).T[given])[np.arange(len(given)), 1 - given]
     asked = judged.any(axis=1) & ~checked
     scores = np.select([asked, checked], [1 - (1 - wrong).prod(axis=1), 0], PRIOR_RATE)

@@ -13,7 +13,9 @@ _PRIOR_LABELS = 20
 # How firmly errors may be thought to fall evenly on the other classes, counted in errors a class.
 _EVENNESS = 2.0 ** np.arange(10)
 _ITERATIONS = 20
-_POWERS = (1.0, 0.85, 0.7, 0.55, 0.4)
+_POWERS = (1.0, 0.85, 0.7, 0.58, 0.48, 0.4, 0.33, 0.27, 0.22)
+# The power that suits a classifier with many labels, and the labels a class at which it is halfway to being one.
+_TRAINED_POWER, _HALF_TRAINED = 0.75, 15
 _MOST_FOR_POWER = 4000
 
 
@@ -50,7 +52,7 @@ def posterior(probabilities: np.ndarray, likelihood: np.ndarray) -> np.ndarray:
 def fit_noise(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """The noise matrix that explains the labels best, by expectation-maximisation.
 
-    All classes share one rate, so a class that is merely hard to hear is not declared wrong wholesale. Where its
+    All classes share one rate, so a class that is merely hard to recognise is not declared wrong wholesale. Where its
     errors go is each class's own: a catalogue that keeps calling a tar a setar has that mistake looked for.
     """
     noise = noise_matrix(confusions(probabilities, labels), PRIOR_RATE)
@@ -61,27 +63,39 @@ def fit_noise(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return noise
 
 
-def softened(probabilities: np.ndarray, power: float) -> np.ndarray:
-    """Less confident `probabilities`, for a `power` below 1."""
+def tempered(probabilities: np.ndarray, power: float) -> np.ndarray:
+    """`probabilities` at the temperature 1 / `power`, which makes them less confident for a `power` below 1."""
     raised = probabilities**power
     return raised / raised.sum(axis=1, keepdims=True)
 
 
 def likeliest_power(probabilities: np.ndarray, labels: np.ndarray) -> float:
-    """The `softened` power that explains the labels best, each with its own noise.
+    """The `tempered` power that explains the labels best, each with its own noise.
 
-    It is 1 with plenty of labels. With a few a class, a label that surprises the model is explained about as well by
+    It is nearer 1 with more labels. With a few a class, a label that surprises the model is explained about as well by
     the model being too sure of itself as by the label being wrong.
     """
     stride = -(-len(labels) // _MOST_FOR_POWER)
     probabilities, labels = probabilities[::stride], labels[::stride]
 
     def fit(power: float) -> float:
-        soft = softened(probabilities, power)
+        soft = tempered(probabilities, power)
         noise = fit_noise(soft, labels)
         return np.log((soft * noise.T[labels]).sum(axis=1)).sum() + _PRIOR_LABELS * np.log(noise[0, 0])
 
     return max(_POWERS, key=fit)
+
+
+def plausible_powers(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """A low, a best and a high `tempered` power.
+
+    The likeliest power explains some wrong labels away as the classifier's own errors. So a low one is drawn towards
+    the power that suits a well-trained classifier, the more so the more labels each class has.
+    """
+    each = len(labels) / len(np.unique(labels))
+    likeliest, trained = likeliest_power(probabilities, labels), each / (each + _HALF_TRAINED)
+    best = likeliest ** (1 - trained) * max(likeliest, _TRAINED_POWER) ** trained
+    return best * np.exp(np.array([-1, 0, 1]) * (0.1 + 0.2 * (1 - trained)))
 
 
 def count_wrong(

@@ -1,15 +1,17 @@
 """How likely each label is to be wrong, and why, in words."""
 
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
 from naghma.auditing.copies import components
-from naghma.auditing.noise import PRIOR_RATE, count_wrong, fit_noise, likeliest_power, posterior, softened
+from naghma.auditing.noise import PRIOR_RATE, count_wrong, fit_noise, plausible_powers, posterior, tempered
 from naghma.catalog.records import with_columns
 from naghma.classify.cross_validation import balanced_sample, held_out_folds, out_of_fold
 from naghma.classify.propagation import Graph
+from naghma.classify.scores import shares
 from naghma.settings.learning import Spreading
 
 SUSPECTS: dict[str, str | float] = {
@@ -24,10 +26,13 @@ SUSPECTS: dict[str, str | float] = {
 
 # A label is judged against at least this many recordings of its class from outside its fold.
 FEWEST_REFERENCES = 2
-_LEAST_PROBABILITY = 1e-9
+# Nearly every node has a label, so the diffusion need not reach far, and there is nothing to self-train on.
+_CLASSIFIER = Spreading(alpha=0.6, probe_share=0.3, refits=0)
+# Of the Student's t that turns log-scores into probabilities.
+_SHARPNESS, _DEGREES = 2.5, 4.0
+# A class with fewer labels than this cannot spare the doubted ones.
+_FEWEST_TO_CLEAN = 10
 _NINETY_PERCENT = 1.645
-# The probabilities are themselves a little off, which no number of labels averages out.
-_MODEL_ERROR = 0.08
 
 
 @dataclass(frozen=True)
@@ -63,24 +68,62 @@ def judge(labelled: pd.DataFrame, vectors: np.ndarray, *, references: int, rng: 
         # A recording that is there five times is still one reference.
         repeated = ((labelled["copies"] > 0) & labelled.duplicated(["copies", "label"])).to_numpy()[rows]
         chosen = np.isin(np.arange(len(rows)), balanced_sample(np.where(repeated, -1, own), references, rng))
-        graph = Graph(vectors[rows], groups, Spreading(refits=0))
-
-        def score(held_out: np.ndarray) -> np.ndarray:
-            known = np.where(chosen & ~held_out, own, -1)
-            counts = np.bincount(known[known >= 0], minlength=len(classes))
-            if np.count_nonzero(counts) < 2:
-                return np.zeros((len(rows), len(classes)))
-            judged[rows[held_out]] = counts[own[held_out]] >= FEWEST_REFERENCES
-            return graph.fit(known, len(classes)).scores + _LEAST_PROBABILITY * (counts > 0)
-
+        graph = Graph(vectors[rows], groups, _CLASSIFIER)
         folds = held_out_folds(own, groups, rng, fold_count(len(rows)))
-        probabilities[rows] = out_of_fold(score, folds, (len(rows), len(classes)))
+        counts = out_of_fold(
+            lambda held_out: np.tile(np.bincount(own[chosen & ~held_out], minlength=len(classes)), (len(rows), 1)),
+            folds,
+            (len(rows), len(classes)),
+        )
+        judged[rows] = (counts[np.arange(len(rows)), own] >= FEWEST_REFERENCES) & ((counts > 0).sum(axis=1) > 1)
+        if judged.any():
+            found = _out_of_fold_probabilities(graph, own, chosen, judged[rows], folds, len(classes))
+            probabilities[rows] = shares(found * (counts > 0))
     return Verdicts(list(classes), labels, probabilities, judged)
+
+
+def _out_of_fold_probabilities(
+    graph: Graph, labels: np.ndarray, chosen: np.ndarray, judged: np.ndarray, folds: list[np.ndarray], classes: int
+) -> np.ndarray:
+    """From the `chosen` labels outside each row's fold.
+
+    The wrong ones among those blur the classes, so the result is averaged with a second fit that leaves the doubted
+    ones out. They are found by a cross-validation inside the fold, so that no label has a say in its own verdict.
+    """
+
+    def log_scores(used: np.ndarray) -> np.ndarray:
+        scores = graph.fit(np.where(used, labels, -1), classes).scores if used.any() else np.zeros(shape, np.float32)
+        return np.log(scores + np.float32(1e-30))
+
+    shape = len(labels), classes
+    found = out_of_fold(lambda held_out: log_scores(chosen & ~held_out), folds, shape)
+    spare = chosen & judged & (np.bincount(labels[chosen], minlength=classes)[labels] >= _FEWEST_TO_CLEAN)
+    if not spare.any() or len(folds) < 3:
+        return _heavy_tailed(found)
+    # For each fold, the scores of the `spare` rows with neither their own fold's labels nor that fold's.
+    inner = np.zeros((len(folds), spare.sum(), classes), np.float32)
+    for first, second in combinations(range(len(folds)), 2):
+        scores = log_scores(chosen & ~folds[first] & ~folds[second])[spare]
+        for outer, own in ((first, second), (second, first)):
+            inner[outer, folds[own][spare]] = scores[folds[own][spare]]
+    for held_out, scores in zip(folds, inner, strict=True):
+        rows, used = np.flatnonzero(spare & ~held_out), chosen & ~held_out
+        probabilities = _heavy_tailed(scores[~held_out[spare]])
+        truth = posterior(probabilities, fit_noise(probabilities, labels[rows]).T[labels[rows]])
+        used[rows] = truth[np.arange(len(rows)), labels[rows]] >= 0.5
+        found[held_out] = (found[held_out] + log_scores(used)[held_out]) / 2
+    return _heavy_tailed(found)
+
+
+def _heavy_tailed(log_scores: np.ndarray) -> np.ndarray:
+    """Probabilities that fall off like Student's t. Under a Gaussian, any odd recording seems surely mislabelled."""
+    behind = log_scores.max(axis=1, keepdims=True) - log_scores.astype(float)
+    return shares((1 + behind * _SHARPNESS / _DEGREES) ** -_DEGREES)
 
 
 def fold_count(recordings: int) -> int:
     """Many folds where they are cheap, since a small catalogue can least spare the labels that a fold hides."""
-    return int(np.clip(15_000 // max(recordings, 1), 5, 20))
+    return int(np.clip(15_000 // max(recordings, 1), 5, 10))
 
 
 def merged_groups(labelled: pd.DataFrame) -> np.ndarray:
@@ -101,17 +144,16 @@ def rank(labelled: pd.DataFrame, verdicts: Verdicts, twins: dict[str, str]) -> t
     checked, rivals = labelled["checked"].to_numpy(bool), _rival_labels(labelled, labels)
     scores, estimate = np.full(len(labels), PRIOR_RATE), {}
     if judged.any():
-        heard, given = verdicts.probabilities[judged], labels[judged]
-        power = likeliest_power(heard, given)
-        estimate = _estimate(heard, given, ~checked[judged], power=power)
-        # Blaming the model wherever it can be blamed misses about as many errors as never blaming it invents.
-        heard = softened(heard, (power + 1) / 2)
-        noise = fit_noise(heard, given)
+        predicted, given = verdicts.probabilities[judged], labels[judged]
+        powers = plausible_powers(predicted, given)
+        estimate = _estimate(predicted, given, ~checked[judged], powers)
+        predicted = tempered(predicted, powers[1])
+        noise = fit_noise(predicted, given)
         likelihood = noise.T[labels]
         for row, others in rivals.items():
             # Copies have one true class, so each of their labels is evidence about it.
             likelihood[row] *= noise.T[others].prod(axis=0)
-        truth = posterior(heard, likelihood[judged])
+        truth = posterior(predicted, likelihood[judged])
         truth[np.arange(len(given)), given] = 0
         scores[:] = 1 - noise[0, 0]
         scores[judged] = truth.sum(axis=1).clip(max=1)
@@ -147,13 +189,13 @@ def _rival_labels(labelled: pd.DataFrame, labels: np.ndarray) -> dict[int, list[
     return {row: others for row in rows.tolist() if (others := sorted(set(of_set[copies[row]]) - {labels[row]}))}
 
 
-def _estimate(heard: np.ndarray, given: np.ndarray, counted: np.ndarray, *, power: float) -> dict[str, float]:
-    """An interval from the count that `power` gives to the count that the model's own confidence gives."""
+def _estimate(predicted: np.ndarray, given: np.ndarray, counted: np.ndarray, powers: np.ndarray) -> dict[str, float]:
+    """How many of the `counted` labels are wrong, with an interval that spans the `plausible_powers`."""
     counts = []
-    for each in sorted({power, (power + 1) / 2, 1}):
-        soft = softened(heard, each)
+    for power in powers:
+        soft = tempered(predicted, power)
         mean, deviation = count_wrong(soft, given, fit_noise(soft, given), counted)
-        reach = _NINETY_PERCENT * np.hypot(deviation, _MODEL_ERROR * mean)
+        reach = _NINETY_PERCENT * deviation
         counts.append((mean - reach, mean, mean + reach))
     lows, means, highs = np.clip(counts, 0, counted.sum()).T
     wrong, low, high = round(np.median(means)), int(lows.min()), int(np.ceil(highs.max()))
@@ -165,8 +207,8 @@ def _reasons(labelled: pd.DataFrame, verdicts: Verdicts, best: np.ndarray) -> li
     reasons = []
     columns = (labelled[name].tolist() for name in ("label", "checked", "unjudged"))
     for row, (label, checked, unjudged) in enumerate(zip(*columns, strict=True)):
-        heard = verdicts.probabilities[row]
-        own, top = _percent(heard[verdicts.labels[row]]), _percent(heard[best[row]])
+        predicted = verdicts.probabilities[row]
+        own, top = _percent(predicted[verdicts.labels[row]]), _percent(predicted[best[row]])
         if checked:
             reason = "a person has checked this label"
         elif unjudged:
