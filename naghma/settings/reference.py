@@ -55,7 +55,7 @@ def params_text(current: str) -> str:
 def manual_text() -> str:
     """The text of `docs/parameters.md`."""
     parts = [_MANUAL_HEAD, *_tables("", _TOP), "## Presets\n"]
-    own = " and ".join(f"`{preset}` for `{task}`" for task, preset in DEFAULT_PRESETS.items())
+    own = ", ".join(f"`{preset}` for `{task}`" for task, preset in DEFAULT_PRESETS.items())
     parts.append(f"Each task has its own: {own}. Any other that sets no `features` is laid over the task's own.\n")
     for name, values in PRESETS.items():
         rows = [(f"`{key}`", f"`{spelt(value)}`") for key, value in flattened(values).items()]
