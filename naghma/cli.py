@@ -90,7 +90,11 @@ def index(
     archive: Archive,
     out: Out,
     task: Annotated[
-        Task | None, typer.Option(help="`mode` compares melodies, and the others timbre.", show_default="instrument")
+        list[Task] | None,
+        typer.Option(
+            help="`mode` compares melodies, and the others timbre. Repeat it for several.",
+            show_default="as before in OUT, else instrument",
+        ),
     ] = None,
     changes: Changes = None,
     corrections: Corrections = None,
@@ -100,7 +104,9 @@ def index(
 
     settings = parse_assignments(changes or [])
     with progress.shown():
-        summary = naghma.index(archive, out=out, task=task and task.value, settings=settings, corrections=corrections)
+        summary = naghma.index(
+            archive, out=out, task=[one.value for one in task or []], settings=settings, corrections=corrections
+        )
     _say(summary, f"Listen and name what you hear with `naghma review {shlex.quote(str(out))}`.")
 
 

@@ -4,30 +4,39 @@ import numpy as np
 import pandas as pd
 
 from naghma.catalog.classes import LIST_SEPARATOR
+from naghma.labelling.result import Labelling
 from naghma.reporting.evaluation import Evaluation
 from naghma.reporting.metrics import wilson_interval
-from naghma.reporting.results import STATUSES
+from naghma.reporting.timelines import LONG_S
 
 _NAMED = 3
+_STATUSES = ["given", "sure", "unsure"]
 
 
-def class_table(labels: pd.DataFrame, segments: pd.DataFrame, evaluation: Evaluation, *, task: str) -> pd.DataFrame:
+def class_table(
+    labels: pd.DataFrame, labelling: Labelling, evaluation: Evaluation, *, held_out: pd.Series, lists: bool
+) -> pd.DataFrame:
     """One row a class, largest first, among them any that is known only from the truth or from a passage.
 
     It has the recordings of each status, their `total`, the class's `duration_s`, and the columns of `scored_classes`.
-    A recording counts for each class that is given for a passage of it.
+    A recording counts for each class that is given for a passage of it, and a long one for each in its timeline.
     """
-    given = segments[segments["status"] == "given"] if "status" in segments else segments[:0]
-    named = pd.concat([labels, given.assign(status="given")])[["file", "label", "status"]]
-    timed = segments.assign(duration_s=segments["end_s"] - segments["start_s"])
-    if task == "ensemble":
+    # The timeline of a held-out recording is a guess, so its given label stands for all of it.
+    whole = labels[labels["file"].isin(held_out)].assign(start_s=0.0, end_s=lambda own: own["duration_s"])
+    segments = pd.concat([labelling.segments[~labelling.segments["file"].isin(held_out)], whole], ignore_index=True)
+    timed = segments[segments["status"].isin(_STATUSES)].assign(duration_s=lambda own: own["end_s"] - own["start_s"])
+    long = labels.loc[labels["duration_s"] >= LONG_S, "file"]
+    named = pd.concat([labels, timed[(timed["status"] == "given") | timed["file"].isin(long)]], ignore_index=True)
+    if lists:
         named, timed = (
             own.assign(label=own["label"].str.split(LIST_SEPARATOR)).explode("label") for own in (named, timed)
         )
-    named = named[named["label"] != ""].drop_duplicates(["file", "label"]).reset_index(drop=True)
-    table = pd.crosstab(named["label"], named["status"]).reindex(columns=list(STATUSES), fill_value=0)
+    # Where a recording has a class under several statuses, the firmest counts.
+    named = named[named["label"] != ""].sort_values("status", key=lambda own: own.map(_STATUSES.index))
+    named = named.drop_duplicates(["file", "label"]).reset_index(drop=True)
+    table = pd.crosstab(named["label"], named["status"]).reindex(columns=_STATUSES, fill_value=0)
     scored = scored_classes(evaluation.classes, evaluation.confusion).set_index("label")
-    table = table.reindex(table.index.union(scored.index), fill_value=0)
+    table = table.reindex(table.index.union(scored.index).union(labelling.classes), fill_value=0)
     durations = timed.groupby("label")["duration_s"].sum().reindex(table.index, fill_value=0)
     table = table.assign(total=table.sum(axis=1), duration_s=durations).join(scored)
     return table.rename_axis("label").reset_index().sort_values("total", ascending=False, kind="stable")

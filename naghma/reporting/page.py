@@ -57,34 +57,59 @@ class Findings:
     sources: dict[str, list[dict[str, Any]]]
     """`sources` and `left_out`, as the fetch stage describes them."""
 
+    @property
+    def held_out(self) -> pd.Series:
+        """The recordings whose labels were kept from training."""
+        return self.catalog.recordings.query("split == 'test'")["file"]
 
-def render_page(tasks: Sequence[Findings], *, out: Path, rows: int) -> str:
-    """The page for the folder `out`, with at most `rows` rows in a list of recordings."""
-    first = tasks[0]
+    @property
+    def has_model(self) -> bool:
+        """Whether there were classes to tell apart. An index may have none."""
+        return len(self.labelling.classes) > 1
+
+
+def render_page(tasks: Sequence[Findings], pieces: pd.DataFrame, *, out: Path, rows: int) -> str:
+    """The page for the folder `out`, with at most `rows` rows in a list of recordings. `pieces` is `pieces.csv`."""
+    first, alone, drawn = tasks[0], len(tasks) == 1, _render_timelines(tasks, pieces, rows)
     kind = "Study" if first.study else "Audit" if first.audited else "Labels"
     return render(
         "page.html",
         first=first,
-        kind=kind if any(len(findings.labelling.classes) > 1 for findings in tasks) else "Index",
+        kind=kind if any(findings.has_model for findings in tasks) else "Index",
         date=datetime.date.today().isoformat(),
         rendered=_is_rendered(first),
-        tasks=[(findings, _render_task(findings, out, rows, alone=len(tasks) == 1)) for findings in tasks],
+        timelines=drawn,
+        tasks=[
+            (findings, _render_task(findings, out, rows, drawn if alone else "", alone=alone)) for findings in tasks
+        ],
     )
 
 
-def _render_task(findings: Findings, out: Path, rows: int, *, alone: bool) -> Markup:
+def _render_timelines(tasks: Sequence[Findings], pieces: pd.DataFrame, rows: int) -> str:
+    """Those of the longest recordings, with the labels of all `tasks`. It is empty if none is long."""
+    labels = tasks[0].labels
+    # The timeline of a held-out recording is a guess, which would contradict its given label.
+    long = labels[(labels["duration_s"] >= LONG_S) & ~labels["file"].isin(tasks[0].held_out)]
+    if long.empty:
+        return ""
+    longest = long.sort_values("duration_s", ascending=False, kind="stable").head(rows).sort_index()
+    return render(
+        "timelines.html",
+        timelines=timelines(longest, {findings.task: findings.labelling.segments for findings in tasks}, pieces),
+        palettes={findings.task: charts.colours(findings.labelling.classes) for findings in tasks},
+        grey=charts.GREY,
+        long_count=len(long),
+        columns=COLUMNS,
+    )
+
+
+def _render_task(findings: Findings, out: Path, rows: int, drawn_timelines: str, *, alone: bool) -> Markup:
     labels, labelling, evaluation = findings.labels, findings.labelling, findings.evaluation
     confusion, decided = evaluation.confusion, findings.catalog.corrections
     decided = decided[(decided["old_label"] != "") | (decided["new_label"] != "")]
     # Accepting a guess confirms it.
     changes = decided[decided["new_label"] != decided["old_label"].mask(decided["old_label"] == "", decided["guess"])]
-    # The timeline of a held-out recording is a guess, which would contradict its given label.
-    held_out = findings.catalog.recordings.query("split == 'test'")["file"]
-    whole = labels[labels["file"].isin(held_out)].assign(start_s=0.0, end_s=lambda own: own["duration_s"])
-    segments = pd.concat([labelling.segments[~labelling.segments["file"].isin(held_out)], whole], ignore_index=True)
-    classes = class_table(labels, segments, evaluation, task=findings.task)
-    long = labels[(labels["duration_s"] >= LONG_S) & ~labels["file"].isin(held_out)]
-    longest = long.sort_values("duration_s", ascending=False, kind="stable").head(rows)
+    classes = class_table(labels, labelling, evaluation, held_out=findings.held_out, lists=findings.task == "ensemble")
     return render(
         "task.html",
         **vars(findings),
@@ -111,10 +136,9 @@ def _render_task(findings: Findings, out: Path, rows: int, *, alone: bool) -> Ma
         copies=_copies(findings.audit.copies),
         new_classes=_new_classes(findings.clusters),
         doubtful=labels[labels["status"] == "unsure"].sort_values("confidence", kind="stable"),
-        timelines=timelines(longest, labelling.segments, getattr(labelling, "pieces", labelling.segments[:0])),
-        held_out=len(whole),
-        long_count=len(long),
-        timeline_columns=COLUMNS,
+        timelines=drawn_timelines,
+        held_out=labels["file"].isin(findings.held_out).sum(),
+        has_model=findings.has_model,
         changes=changes.iloc[::-1],
         confirmations=len(decided) - len(changes),
     )

@@ -2,7 +2,7 @@
 
 import logging
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -65,27 +65,32 @@ def index(
     archive: Place,
     *,
     out: Place,
-    task: str | None = None,
+    task: str | Sequence[str] | None = None,
     settings: Mapping[str, Any] | None = None,
     corrections: Place | None = None,
 ) -> Summary:
     """Embed every recording under `archive` for `search` and `review`, with no label table and no class folders.
 
-    The corrections are its only labels. Once they name two classes, it writes all that `label` writes. The other
-    arguments are those of `label`.
+    The corrections are its only labels. Once they name two classes, it writes all that `label` writes. `task` is one
+    or several; by default, those that `out` has already, or else `instrument`. The rest is as for `label`.
     """
+    own = _settings(task or [earlier.task for earlier in _earlier_runs(Path(out))], None, settings)
     _refuse_dropping_labels(Path(out))
-    return _run(archive, None, out, _settings(task, None, settings), corrections, suspects=False, needs_labels=False)
+    return _run(archive, None, out, own, corrections, suspects=False, needs_labels=False)
+
+
+def _earlier_runs(out: Path) -> list[Workspace]:
+    """One for each task whose results are in `out`."""
+    found = Workspace.find_tasks(out) if (out / MARKER).is_file() else []
+    return [workspace for workspace in found if workspace.data.is_dir()]
 
 
 def _refuse_dropping_labels(out: Path) -> None:
-    for earlier in Workspace.find_tasks(out) if (out / MARKER).is_file() else []:
-        fetched = earlier.data / "fetch"
-        if fetched.is_dir() and (load_table(fetched, "listing")["label"] != "").any():
-            raise InputError(
-                f"{out} holds labelled results, which `search` and `review` can use as they are and an index would "
-                "replace; repeat the command that wrote them, or give another --out"
-            )
+    if any((load_table(earlier.data / "fetch", "listing")["label"] != "").any() for earlier in _earlier_runs(out)):
+        raise InputError(
+            f"{out} holds labelled results, which `search` and `review` can use as they are and an index would "
+            "replace; repeat the command that wrote them, or give another --out"
+        )
 
 
 def _table(labels: Place | None, label_column: str | None, out: Path) -> LabelTable | None:
@@ -102,13 +107,17 @@ def _refuse_overwriting(table: Path, out: Path) -> None:
         raise InputError(f"{table} would be replaced by the results; move it, or give another --out")
 
 
-def _settings(task: str | None, table: LabelTable | None, changes: Mapping[str, Any] | None) -> dict[str, Settings]:
+def _settings(
+    task: str | Sequence[str] | None, table: LabelTable | None, changes: Mapping[str, Any] | None
+) -> dict[str, Settings]:
     """By task, in the order of `TASKS`."""
     # Few labels cannot spare a holdout, so a command trains on all of them.
     shared = merged({"catalog": {"holdout": 0}}, nested(changes or {}))
     task = shared.pop("task", task)
     own = {name: shared.pop(name) for name in TASKS if isinstance(shared.get(name), dict)}
-    tasks = [str(task)] if task else (table and table.tasks) or ["instrument"]
+    asked = [*task] if isinstance(task, list | tuple) else [str(task)] * bool(task)
+    # An unknown task is kept, so that the settings refuse it by name.
+    tasks = sorted(set(asked or (table and table.tasks) or ["instrument"]), key=lambda name: (*TASKS, name).index(name))
     return {name: _resolved(name, merged(shared, own.get(name, {}))) for name in tasks}
 
 
@@ -213,8 +222,8 @@ def _check_labels(known: Catalog, *, from_folders: bool) -> None:
 
 def _earlier_data(out: Path, task: str) -> Path | None:
     """The `data` in `out` whose embedder may serve `task`. Instruments and ensembles have the same."""
-    earlier = Workspace.find_tasks(out) if (out / MARKER).is_file() else []
-    return min(earlier, key=lambda one: (one.out.name == "mode") != (task == "mode")).data if earlier else None
+    earlier = _earlier_runs(out)
+    return min(earlier, key=lambda one: (one.task == "mode") != (task == "mode")).data if earlier else None
 
 
 def _learn(workspace: Workspace, settings: Settings, *, earlier: Path | None) -> None:

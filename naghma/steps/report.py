@@ -1,4 +1,4 @@
-"""Write what people open, and record a study's run in MLflow."""
+"""Write what people open: the tables and the report."""
 
 import json
 from collections.abc import Mapping
@@ -54,7 +54,7 @@ def report_tasks(
                 write_table(table, files.enter_context(atomic_file(path)))
         pieces = pieces_table({findings.task: findings.labelling for findings in tasks})
         write_table(pieces, files.enter_context(atomic_file(into / "pieces.csv")))
-        page = render_page(tasks, out=out, rows=settings.rows)
+        page = render_page(tasks, pieces, out=out, rows=settings.rows)
         write_text(files.enter_context(atomic_file(into / "report.html")), page)
     return {findings.task: findings.summary for findings in tasks}
 

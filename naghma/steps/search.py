@@ -52,13 +52,8 @@ def load_index(workspace: Workspace) -> PassageIndex:
     try:
         return PassageIndex.load(workspace.data / "propagate" / "passages")
     except FileNotFoundError as error:
-        raise _missing(workspace) from error
-
-
-def _missing(workspace: Workspace) -> InputError:
-    return InputError(
-        f"the embeddings behind {workspace.out} are missing from {workspace.data}; make the results again"
-    )
+        cause = f"the embeddings behind {workspace.out} are missing from {workspace.data}"
+        raise InputError(f"{cause}; make the results again") from error
 
 
 def _seconds(option: str, time: float | str | None) -> float | None:
@@ -72,11 +67,7 @@ def _workspace(out: Path, task: str | None) -> Workspace:
     """That of `task`, or of another task that compares the same thing. Timbre is the default."""
     if task not in (None, *_COMPARED):
         raise InputError(f"unknown task '{task}'; choose from {', '.join(_COMPARED)}")
-    workspaces = {}
-    for workspace in Workspace.find_tasks(out):
-        if not (workspace.data / "propagate").is_dir():
-            raise _missing(workspace)
-        workspaces[workspace.settings().task] = workspace
+    workspaces = {workspace.task: workspace for workspace in Workspace.find_tasks(out)}
     for name in (task, *_COMPARED):
         if name in workspaces and (task is None or _COMPARED[name] == _COMPARED[task]):
             return workspaces[name]

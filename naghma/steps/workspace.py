@@ -39,6 +39,11 @@ class Workspace:
         out = self.out.resolve()
         return out.parent if out.name in _listed_tasks(out.parent) else self.out
 
+    @property
+    def task(self) -> str:
+        """That of a finished run."""
+        return str(json.loads((self.out / MARKER).read_bytes())["task"])
+
     def settings(self) -> Settings:
         """The settings that a finished run was labelled with."""
         return Settings.model_validate_json((self.data / "propagate" / "settings.json").read_bytes())
@@ -58,7 +63,9 @@ class Workspace:
     def find(cls, out: Path) -> "Workspace":
         """The finished run whose results are in `out`: a command's `--out`, or `reports/<study>`."""
         if not (out / MARKER).is_file():
-            raise InputError(f"{out} holds no results: give the --out folder of `naghma label`, or reports/<study>")
+            raise InputError(
+                f"{out} holds no results: give the --out folder of `naghma label` or `index`, or reports/<study>"
+            )
         if tasks := _listed_tasks(out):
             raise InputError(f"{out} holds the tasks {' and '.join(tasks)}; name one, as in {out / tasks[0]}")
         marker = json.loads((out / MARKER).read_bytes())

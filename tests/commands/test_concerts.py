@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import naghma
+from naghma.catalog.cells import seconds
 from naghma.datasets.demo import concerts as rendering
 from naghma.errors import InputError
 from naghma.features import decode
@@ -115,3 +116,21 @@ def test_a_task_without_labels_is_refused_by_name_and_the_results_stay(concerts,
     with pytest.raises(InputError, match="would be replaced by the results"):
         naghma.label(concerts.tapes, out / "mode" / "labels.csv", out=out)
     assert contents(out) == before
+
+
+def test_an_index_of_several_tasks_is_searched_by_timbre_or_by_melody(concerts, command, tmp_path):
+    out, options = tmp_path / "out", [part for key, value in FAST.items() for part in ("--set", f"{key}={value}")]
+    assert command("index", concerts.tapes, "--out", out, "--task", "mode", "--task", "ensemble", *options)[0] == 0
+    assert list(naghma.index(concerts.tapes, out=out, settings=FAST).tasks) == ["ensemble", "mode"]
+    truth = concerts.truth.assign(
+        start_s=concerts.truth["start"].map(seconds), end_s=concerts.truth["end"].map(seconds)
+    )
+    query, outside = truth.iloc[0], shutil.copy(concerts.tapes / truth["file"][0], tmp_path)
+    for task, column in {None: "ensemble", "mode": "raga"}.items():
+        found = naghma.search(out, query["file"], start=query["start"], end=query["end"], top=1, task=task).iloc[0]
+        middle_s = (found["start_s"] + found["end_s"]) / 2
+        piece = truth[(truth["file"] == found["file"]) & (truth["start_s"] < middle_s)].iloc[-1]
+        assert piece[column].replace("tabla; ", "") == query[column].replace("tabla; ", "")
+        copy = naghma.search(out, outside, start=query["start"], end=query["end"], top=1, task=task).iloc[0]
+        assert (copy["file"], copy["start_s"]) == (query["file"], pytest.approx(query["start_s"], abs=5))
+    assert listed(naghma.export(out, "embeddings")) == ["ensemble", "mode"]

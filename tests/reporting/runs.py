@@ -59,7 +59,9 @@ class Run:
         Catalog(**self.catalog).save(workspace.data / "catalog")
         LabelPool(Catalog(**self.catalog), self.tables["truth"]).save(workspace.data / "truth" / "pool")
         Labelling(**self.labelling).save(workspace.data / "propagate")
-        Audit(**self.audit).save(workspace.data / "audit")
+        suspects = self.audit["suspects"]
+        times = {name: suspects.get(name, np.nan) for name in ("start_s", "end_s")}
+        Audit(**self.audit | {"suspects": suspects.assign(**times)}).save(workspace.data / "audit")
         for stage, names in {
             "truth": ["truth"],
             "features": ["skipped", "damaged"],

@@ -5,7 +5,7 @@ import pytest
 from naghma.catalog.corrections import CORRECTIONS
 from naghma.catalog.records import with_columns
 from tests.reporting.runs import ROWS, small_run, table
-from tests.review.test_browser import browser  # noqa: F401
+from tests.review.browsers import chromium
 
 NAMES = {
     "ney": "Hindustani classical vocal, khayal",
@@ -15,6 +15,12 @@ NAMES = {
 FOLDER = "Radio_archive_1970-1979/Golha_programmes_with_no_spaces_in_their_names/"
 # A4 less Chromium's margins, in CSS pixels.
 A4_WIDTH = 718
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as driver:
+        yield driver
 
 
 def crowded_run():
@@ -38,7 +44,7 @@ def crowded_run():
 
 
 @pytest.mark.parametrize(("media", "width"), [("screen", 640), ("print", A4_WIDTH)])
-def test_no_column_is_cut_off(tmp_path, browser, media, width):  # noqa: F811
+def test_no_column_is_cut_off(tmp_path, browser, media, width):
     workspace, _ = crowded_run().finish(tmp_path, suspects=True)
     size = {"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": False}
     browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)

@@ -17,7 +17,7 @@ from naghma.reporting.timelines import timelines
 from naghma.settings.reporting import Report
 from naghma.settings.studies import Study
 from naghma.steps.report import report_tasks
-from tests.reporting.runs import ROWS, small_run, table
+from tests.reporting.runs import CLASSES, ROWS, small_run, table
 
 
 class Page(HTMLParser):
@@ -63,7 +63,7 @@ def test_the_tables_have_the_promised_columns_and_rows(tmp_path):
     labels = read(workspace, "labels").set_index("file")
     assert list(labels.loc["e.wav"]) == ["tar", 1, "given", 10], "held out, and mistaken for ney"
     assert list(labels.loc["h.wav"]) == ["tar", 0.65, "unsure", 10]
-    assert list(read(workspace, "scores").iloc[4]) == ["e.wav", 0.55, 0.225, 0.225]  # Softened to its confidence.
+    assert list(read(workspace, "scores").iloc[4]) == ["e.wav", 0.55, 0.225, 0.225]  # Scaled to its confidence.
     assert list(read(workspace, "skipped")["file"]) == ["k.wav", "z.wav"]
     assert summary.lines() == [
         "10 recordings: 5 given, 2 sure, 2 unsure, 1 speech.",
@@ -274,22 +274,51 @@ def test_a_timeline_has_a_lane_for_each_label_and_a_bounded_size():
     rows += [("b.wav", start, start + 1, f"c{start % 20}", "sure") for start in range(36000)]
     recordings = table("file duration_s", ("a.wav", 600), ("b.wav", 36000))
     pieces = table("file start_s", ("a.wav", 0), ("a.wav", 400))
-    short, long = timelines(recordings, table("file start_s end_s label status", *rows), pieces)
-    assert [(lane.label, lane.firm, lane.unsure) for lane in short.lanes] == [
+    short, long = timelines(recordings, {"ensemble": table("file start_s end_s label status", *rows)}, pieces)
+    assert [(lane.label, lane.firm, lane.unsure) for lane in short.lanes["ensemble"].shown] == [
         ("daf", [], [(75, 225)]),
         ("tar", [(0, 150)], []),
         ("ney", [(299, 1)], []),
     ]
-    assert (short.piece_starts, long.other_labels, [len(lane.firm) for lane in long.lanes]) == ([200], 12, [1] * 8)
+    lanes = long.lanes["ensemble"]
+    assert (short.piece_starts, lanes.others, [len(lane.firm) for lane in lanes.shown]) == ([200], 12, [1] * 8)
+
+
+def tape_run(classes, *parts):
+    """`small_run`, with its last recording a tape of 100 s for each (label, status) in `parts`."""
+    run = small_run()
+    rows = [("j.wav", 100.0 * at, 100.0 * at + 100, *part, 0.9) for at, part in enumerate(parts)]
+    segments = run.labelling["segments"].query("file != 'j.wav'")
+    run.labelling["segments"] = pd.concat([segments, table("file start_s end_s label status confidence", *rows)])
+    run.labelling["recordings"].loc[9, "duration_s"] = 100.0 * len(parts)
+    run.labelling["classes"] = classes
+    for name in ("scores", "chunk_scores"):
+        added = (0, 0), (0, len(classes) - len(CLASSES))
+        run.labelling[name] = {method: np.pad(scores, added) for method, scores in run.labelling[name].items()}
+    return run
+
+
+def test_every_class_of_a_tape_is_listed_and_a_suspect_passage_has_its_times(tmp_path):
+    parts = ("zarb", "unsure"), ("zither", "given"), ("zarb", "given"), ("tar", "sure"), ("applause", "applause")
+    run = tape_run([*CLASSES, "zither", "zurna"], *parts)
+    suspect = ("j.wav", "zither", "ney", 0.9, "", 100.0, 200.0)
+    run.audit["suspects"] = table("file label suggested score reason start_s end_s", suspect)
+    sections = Page(run.finish(tmp_path)[0]).sections
+    for row in ("zither 1 0 0 100 s", "zarb 2 0 0 4 min", "tar 2 2 1 2 min", "zurna 0 0 0"):
+        assert row in sections["classes"]
+    assert "applause" not in sections["classes"]
+    assert "j.wav1:40 to 3:20 zither ney 90%" in sections["checks"]
 
 
 def test_several_tasks_share_one_page(tmp_path):
     out, workspaces = tmp_path / "out", {}
-    for task in ("instrument", "mode"):
-        workspaces[task] = replace(small_run().finish(tmp_path / task)[0], out=out / task)
+    for task, label in {"instrument": "ney", "mode": "tar"}.items():
+        run = tape_run(CLASSES, (label, "sure"), ("applause", "applause"))
+        workspaces[task] = replace(run.finish(tmp_path / task)[0], out=out / task)
     report_tasks(workspaces, Report(), out=out, study=None, suspects=False)
     page = Page(replace(workspaces["mode"], out=out))
     assert {"instrument-verdict", "mode-classes"} <= page.sections.keys()
+    assert "j.wav Instrumentney100 s Modetar100 s applause100 s" in page.sections["timelines"]
     assert "mode/labels.csv" in page.links
     assert all(link.startswith("#") or (out / link).is_file() for link in page.links)
 
