@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
+from naghma.catalog.classes import LIST_SEPARATOR
 from naghma.history.record import NOT_SCORED, Record, right
 from naghma.reporting.intervals import Interval, paired_interval
 from naghma.reporting.rendering import counted, percent
@@ -113,7 +115,12 @@ def _excludes_zero(interval: Interval) -> bool:
 
 
 def _moved_classes(pairs: pd.DataFrame) -> pd.DataFrame:
-    classes = pairs.groupby("label")
+    # For the task ensemble a class is one name of a list, and is recalled if the predicted list has it.
+    names = pairs.assign(label=[label.split(LIST_SEPARATOR) for label in pairs["label"]]).explode("label")
+    for found, predicted in (("right_a", "predicted_a"), ("right_b", "predicted")):
+        listed = [name in guess.split(LIST_SEPARATOR) for name, guess in names[["label", predicted]].to_numpy()]
+        names[found] = names[found].to_numpy() | np.array(listed, bool)
+    classes = names.groupby("label")
     table = classes.agg(recordings=("file", "nunique"), a=("right_a", "mean"), b=("right_b", "mean"))
     moved = table[table["a"] != table["b"]].reset_index()
     # Bonferroni's correction, since some class among many would move by chance.

@@ -135,7 +135,7 @@ class Study(Section):
     truth: str = ""
     """That archive's checked labels (`file,label`), which only evaluation sees."""
     task: Literal["instrument", "ensemble", "mode"] = "instrument"
-    """`instrument` serves any timbre label; `mode` serves raga, dastgah and makam."""
+    """`instrument` gives one label of timbre, `ensemble` every instrument that plays, and `mode` a raga or the like."""
     preset: str = ""
     """A paper's recipe, in place of the default one."""
     sources: tuple[Source, ...] = ()

@@ -43,6 +43,12 @@ def test_a_gain_in_many_groups_is_real_and_names_its_class():
     assert "B is worse than A: the interval excludes zero." in compare(b, a).lines()
 
 
+def test_in_lists_of_instruments_the_class_that_moved_is_one_name():
+    a, b = (record(edits={row: {"label": "daf; ney"} for row in range(60)}) for _ in "ab")
+    a.predictions["draw_1"], b.predictions["draw_1"] = ["ney", "daf; ney"] * 30, "daf; ney"
+    assert compare(a, b).classes.to_numpy().tolist() == [["daf", 60, 0.5, 1.0, True]]
+
+
 def test_the_same_gain_in_two_groups_is_noise():
     found = compare(record(range(0, 30, 2), groups=4), record(groups=4))
     assert not found.real
