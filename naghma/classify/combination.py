@@ -3,22 +3,23 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import log_softmax
 from sklearn.utils import gen_batches
 
-from naghma.classify.cross_validation import balanced_sample, held_out_folds, in_several_groups, out_of_fold
-from naghma.classify.head import fit_head, label_weights
-from naghma.classify.scores import lead, unit
+from naghma.classify.cross_validation import balanced_sample
+from naghma.classify.scores import one_hot, pooled, unit
 from naghma.classify.whitening import BATCH_ROWS, Projection, neighbour_whitening, whitening
 from naghma.tensors import Tensors, nest, unnest
 
-_DIMENSIONS = 256
-_SAMPLE = 4000
-_WEIGHTS = {"spectral": 0.3, "pretrained": 0.9}
-_NETWORKS = ("primer", "self_supervised")
-# As the other embeddings' lead in accuracy goes from the first to the second, the networks' weight does likewise.
-_LEAD, _NETWORK_WEIGHT = (-0.05, 0.05), (1.0, 0.3)
-_FEWEST_EXAMPLES = 20
+_LABELLED_ROWS, _WHITENING_ROWS = 1000, 4000
+# An embedding that carries half as much information as the best keeps a sixteenth of its share.
+_SHARPNESS = 4
+# An embedding with less than this share of the cosine changes nothing, and is left out to save time.
+_LEAST_SHARE = 0.003
+# Two clips of one song are alike in every embedding, whatever it knows of the class. Tables seldom say which those are,
+# so this share of all pairs of examples, the most similar, is treated as if each pair were one group.
+_SAME_SOURCE = 0.01
+_INVERSE_TEMPERATURES = np.geomspace(0.1, 4, 16)
 
 
 @dataclass(frozen=True)
@@ -51,18 +52,16 @@ class Combination:
 
 
 def fit_combination(
-    embeddings: Tensors, recording_ids: np.ndarray, labels: np.ndarray, groups: np.ndarray, *, whiten: bool
+    embeddings: Tensors, weights: dict[str, float], recording_ids: np.ndarray, *, whiten: bool
 ) -> Combination:
-    """Weigh `embeddings` by how well they predict `labels`, if there are any. With `whiten`, whiten them together."""
-    rng = np.random.default_rng(0)
-    rows = balanced_sample(labels, _SAMPLE, rng)
-    examples = {name: embedding[rows] for name, embedding in embeddings.items()}
-    weights = _weights(examples, recording_ids[rows], labels[rows], groups[rows])
-    rows = np.sort(rng.permutation(len(labels))[:_SAMPLE])
-    joined = _side_by_side({name: embedding[rows] for name, embedding in embeddings.items()}, weights)
+    """Join `embeddings`, each with a share of the cosine in proportion to `weights`. `whiten` whitens them together."""
+    used = {name: weight for name, weight in weights.items() if weight >= _LEAST_SHARE * sum(weights.values())}
+    factors = {name: (weight / sum(used.values())) ** 0.5 for name, weight in used.items()}
+    rows = _whitening_rows(len(recording_ids))
+    joined = _side_by_side({name: embeddings[name][rows] for name in factors}, factors)
     if not whiten:
-        return Combination(weights, (Projection.identity(joined.shape[1]),))
-    return Combination(weights, (neighbour_whitening(joined, recording_ids[rows], dimensions=_DIMENSIONS),))
+        return Combination(factors, (Projection.identity(joined.shape[1]),))
+    return Combination(factors, (neighbour_whitening(joined, recording_ids[rows]),))
 
 
 def even_combination(embeddings: Tensors) -> Combination:
@@ -71,38 +70,55 @@ def even_combination(embeddings: Tensors) -> Combination:
     Whitening by neighbours would play down the accompaniment, which is just what neighbours differ in.
     """
     weights = dict.fromkeys(embeddings, len(embeddings) ** -0.5)
-    rows = np.sort(np.random.default_rng(0).permutation(len(next(iter(embeddings.values()))))[:_SAMPLE])
+    rows = _whitening_rows(len(next(iter(embeddings.values()))))
     joined = _side_by_side({name: embedding[rows] for name, embedding in embeddings.items()}, weights)
-    return Combination(weights, (whitening(joined, dimensions=_DIMENSIONS, power=0, standardise=False),))
+    return Combination(weights, (whitening(joined, standardise=False, power=0, most=256),))
+
+
+def weights_from_labels(
+    embeddings: Tensors, priors: dict[str, float], recording_ids: np.ndarray, labels: np.ndarray, groups: np.ndarray
+) -> dict[str, float]:
+    """`priors`, each lowered by how much less its embedding says about `labels` than the best one does.
+
+    The other arguments have a row for each chunk, and a label of -1 is none. `priors` stay as they are unless some
+    class has examples in two groups.
+    """
+    rows = balanced_sample(labels, _LABELLED_ROWS, np.random.default_rng(0))
+    if len(priors) < 2 or not len(rows):
+        return priors
+    # An example is all that lies under one label in one recording.
+    _, firsts, ids = np.unique([recording_ids[rows], labels[rows]], axis=1, return_index=True, return_inverse=True)
+    examples = (unit(pooled(embeddings[name][rows].astype(np.float32), ids, len(firsts))) for name in priors)
+    cosines = np.stack([own @ own.T for own in examples])
+    labels, groups = np.unique(labels[rows[firsts]], return_inverse=True)[1], groups[rows[firsts]]
+    apart, overall = groups[:, None] != groups, cosines.mean(axis=0)
+    if apart.any():
+        apart &= overall <= np.quantile(overall[apart], 1 - _SAME_SOURCE, method="higher")
+    information = np.maximum([_information(own, apart, labels) for own in cosines], 1e-3)
+    factors = (information / information.max()) ** _SHARPNESS
+    return {name: prior * float(factor) for (name, prior), factor in zip(priors.items(), factors, strict=True)}
+
+
+def _information(cosines: np.ndarray, apart: np.ndarray, labels: np.ndarray) -> float:
+    """What (examples, examples) `cosines` tell of an example's label, in nats, from the pairs that are `apart` alone.
+
+    An example is scored by a softmax of its mean cosine to each class. Unlike accuracy, the likelihood of that credits
+    near misses, so a few labels are enough to rank embeddings by it.
+    """
+    members = one_hot(labels, labels.max() + 1)
+    counts = apart @ members
+    asked = (counts * members).any(axis=1)
+    if not asked.any():
+        return 0.0
+    means = ((cosines * apart) @ members / np.maximum(counts, 1))[asked]
+    means -= means.mean(axis=1, keepdims=True)
+    logs = log_softmax(_INVERSE_TEMPERATURES[:, None, None] * means / (means.std() + 1e-9), axis=2)
+    return float(logs[:, members[asked] > 0].mean(axis=1).max() + np.log(members.shape[1]))
+
+
+def _whitening_rows(count: int) -> np.ndarray:
+    return np.sort(np.random.default_rng(0).permutation(count)[:_WHITENING_ROWS])
 
 
 def _side_by_side(embeddings: Tensors, weights: dict[str, float]) -> np.ndarray:
     return np.hstack([np.float32(weights[name]) * embeddings[name].astype(np.float32) for name in sorted(embeddings)])
-
-
-def _weights(examples: Tensors, recording_ids: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> dict[str, float]:
-    weights = {name: _WEIGHTS.get(name, 1.0) for name in examples}
-    # The bundled encoder and the network that starts from it err together, so another has to weigh as much as one.
-    if {"primer", "spectral"} <= weights.keys() and "pretrained" not in weights:
-        weights["spectral"] = _WEIGHTS["pretrained"]
-    networks = [name for name in examples if name in _NETWORKS]
-    others = [name for name in examples if name not in _NETWORKS]
-    asked = in_several_groups(labels, groups)
-
-    def accuracy(names: list[str]) -> float:
-        """Near misses count in part, which makes it less noisy where the labels are few."""
-        vectors, classes = unit(_side_by_side({name: examples[name] for name in names}, weights)), labels.max() + 1
-
-        def score(held_out: np.ndarray) -> np.ndarray:
-            kept = np.where(held_out, -1, labels)
-            head = fit_head(vectors, kept, label_weights(kept, recording_ids, by_class=1), classes, shrinkage=0.3)
-            return head.log_odds(vectors).clip(-100)
-
-        folds = held_out_folds(np.where(asked, labels, -1), groups, np.random.default_rng(0))
-        leads = lead(out_of_fold(score, folds, (len(labels), classes))[asked], labels[asked])
-        return float(expit(4 * leads / (np.abs(leads).mean() + 1e-9)).mean())
-
-    if networks and others and len(np.unique(recording_ids[asked])) >= _FEWEST_EXAMPLES:
-        factor = float(np.interp(accuracy(others) - accuracy(networks), _LEAD, _NETWORK_WEIGHT))
-        weights |= {name: factor * weights[name] for name in networks}
-    return dict(zip(weights, unit(np.array(list(weights.values()))).tolist(), strict=True))

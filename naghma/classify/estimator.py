@@ -16,7 +16,6 @@ from naghma.settings.merging import validated
 
 _DEFAULT = Spreading()
 _WHITENING_ROWS = 4000
-_DIMENSIONS = 128
 
 
 class LabelPropagator(ClassifierMixin, BaseEstimator):
@@ -70,7 +69,7 @@ class LabelPropagator(ClassifierMixin, BaseEstimator):
         self.classes_, labels[known] = np.unique(y[known], return_inverse=True)
         ids = np.arange(len(y)) if groups is None else np.unique(groups, return_inverse=True)[1]
         rows = np.random.default_rng(0).permutation(len(X))[:_WHITENING_ROWS]
-        self.projection_ = neighbour_whitening(X[rows], ids[rows], dimensions=_DIMENSIONS) if self.whiten else unit
+        self.projection_ = neighbour_whitening(X[rows], ids[rows]) if self.whiten else unit
         graph = Graph(self.projection_(X), ids, settings)
         fit = graph.fit(labels, len(self.classes_))
         scores = fit.scores * graph.reached(labels)[:, None]

@@ -14,6 +14,9 @@ from naghma.classify.scores import unit
 BATCH_ROWS = 4096
 """Long arrays are projected this many rows at a time, so that the intermediate results stay small."""
 
+DIMENSIONS = 128
+# Components beyond this share of the number of rows mostly describe single rows, and whitening would magnify them.
+_COMPONENTS_PER_ROW, _FEWEST_COMPONENTS = 0.25, 8
 _NEIGHBOURS = 5
 _ONE_WAY_WEIGHT = 0.1
 _SHRINKAGE = 2.0
@@ -39,18 +42,19 @@ class Projection:
         return projected
 
 
-def whitening(vectors: np.ndarray, *, dimensions: int, power: float, standardise: bool) -> Projection:
-    """Principal components of (rows, inputs) `vectors`, each divided by its spread to the `power`."""
+def whitening(vectors: np.ndarray, *, standardise: bool, power: float = 0.4, most: int = DIMENSIONS) -> Projection:
+    """Up to `most` principal components of (rows, inputs) `vectors`, each divided by its spread to the `power`."""
     mean = _centre(vectors)
     centred = vectors - mean
     spread = np.sqrt(np.square(centred).mean(axis=0))
     scale = 1 / (spread + 1e-2 * np.median(spread) + 1e-12) if standardise else np.ones_like(spread)
-    _, sizes, axes = randomized_svd(centred * scale, min(dimensions, *vectors.shape), n_iter=2, random_state=0)
+    count = min(most, max(int(_COMPONENTS_PER_ROW * len(vectors)), _FEWEST_COMPONENTS), *vectors.shape)
+    _, sizes, axes = randomized_svd(centred * scale, count, n_iter=2, random_state=0)
     gains = np.maximum(sizes / max(sizes[0], 1e-20), 1e-3) ** -power
     return Projection(mean, (scale[:, None] * axes.T * gains).astype(np.float32))
 
 
-def neighbour_whitening(vectors: np.ndarray, recording_ids: np.ndarray, *, dimensions: int) -> Projection:
+def neighbour_whitening(vectors: np.ndarray, recording_ids: np.ndarray) -> Projection:
     """The axes along which `vectors` vary most in proportion to how much near neighbours differ.
 
     Neighbours mostly share a class, so what tells them apart (the note, the loudness, the phrase) is not the class.
@@ -58,15 +62,19 @@ def neighbour_whitening(vectors: np.ndarray, recording_ids: np.ndarray, *, dimen
     """
     mean = _centre(vectors)
     centred = vectors - mean
+    variances, components = eigh(centred.T @ centred / len(centred), driver="evd")
+    # The rest is solved among the leading principal components, which is several times faster and no less accurate.
+    count = min(3 * DIMENSIONS, *vectors.shape)
+    total, components = np.diag(variances[-count:].astype(float)), components[:, -count:]
+    centred = centred @ components
     neighbours = nearest(unit(centred), _NEIGHBOURS, recording_ids=recording_ids, own_edges=1)
     directed = edges(neighbours, np.ones_like(neighbours.cosines))
     pairs = directed.multiply(directed.T) + _ONE_WAY_WEIGHT * (directed + directed.T)
     within = centred.T @ (pairs.sum(axis=1)[:, None] * centred - pairs @ centred) / max(pairs.sum(), 1)
-    total = centred.T @ centred / len(centred)
-    shrinkage = _SHRINKAGE * (np.trace(within) + 1e-3 * np.trace(total) + 1e-20) / min(vectors.shape)
-    ratios, axes = eigh(total.astype(float), within + shrinkage * np.eye(len(within)))
-    axes = (axes * np.maximum(ratios, 0) ** 0.25)[:, ::-1][:, :dimensions]
-    return Projection(mean, np.ascontiguousarray(axes, np.float32))
+    shrinkage = _SHRINKAGE * (np.trace(within) + 1e-3 * np.trace(total) + 1e-20) / count
+    ratios, axes = eigh(total, within + shrinkage * np.eye(count))
+    axes = (axes * np.maximum(ratios, 0) ** 0.25)[:, ::-1][:, :DIMENSIONS]
+    return Projection(mean, np.ascontiguousarray(components @ axes, np.float32))
 
 
 def _centre(vectors: np.ndarray) -> np.ndarray:

@@ -1,6 +1,12 @@
-"""Embeddings of timbre: spectral statistics, pretrained encoders, the bundled encoder and a self-supervised one."""
+"""Embeddings of timbre: spectral statistics, pretrained encoders, the bundled encoder and a self-supervised one.
 
+Each is named by its value in `propagate.views`. A pretrained encoder can give several, such as one for each layer, so
+those are named `pretrained.<encoder>.<embedding>`, with both counted from 00.
+"""
+
+from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 import pandas as pd
@@ -10,7 +16,7 @@ from threadpoolctl import ThreadpoolController
 
 from naghma.classify.combination import fit_combination
 from naghma.classify.neighbours import nearest
-from naghma.classify.whitening import Projection, whitening
+from naghma.classify.whitening import DIMENSIONS, Projection, whitening
 from naghma.corpus.passages import Corpus
 from naghma.corpus.sample import Sample, draw_chunks, each_chunk, read_sample
 from naghma.embed.bundled import load_bundled_encoder
@@ -18,12 +24,15 @@ from naghma.embed.contrastive import train_without_labels
 from naghma.embed.embeddings import Embeddings
 from naghma.embed.loop import Trainer
 from naghma.embed.networks import Network
-from naghma.features.windows import chroma_tonic, spectral_view
+from naghma.features.windows import chroma_tonic, spectral_statistics
 from naghma.settings.sections import Settings
 from naghma.tensors import Tensors, nest, unnest
 
 # Positives come from so many neighbours, within bounds: fewer in a small archive, whose classes could not fill more.
 _POSITIVE_SHARE, _POSITIVES = 0.01, (3, 8)
+# The prior of the other embeddings is low because they are weak on real music. Labels raise them where they are not.
+_OWN_PRIOR = 0.125
+_MOST_DIMENSIONS = 1024
 _BLAS = ThreadpoolController().select(user_api="blas")
 
 
@@ -42,7 +51,8 @@ class TimbreEmbedder:
         )
 
     def whiten(self, raw: Tensors) -> Tensors:
-        return {name: projection(raw[name]).astype(np.float16) for name, projection in self.whitenings.items()}
+        parts = _split(raw, {name: len(projection.mean) for name, projection in self.whitenings.items()})
+        return {name: projection(parts[name]).astype(np.float16) for name, projection in self.whitenings.items()}
 
     def finished(self, chunks: Tensors, corpus: Corpus) -> Embeddings:
         """`chunks`, and for chroma the tonic that each piece was turned to."""
@@ -73,19 +83,20 @@ def fit_timbre(corpus: Corpus, settings: Settings) -> tuple[TimbreEmbedder, Embe
     sample = read_sample(corpus, draw_chunks(corpus, settings.train_encoder.sample_s, trainer.rng), settings)
     networks = {"primer": bundled} if (bundled := load_bundled_encoder(settings)) else {}
     raw, ids = _embed(sample, networks), corpus.content_ids[corpus.chunks["recording"]][sample.chunks]
-    embedder = TimbreEmbedder(settings, networks, {name: fit_whitening(name, own) for name, own in raw.items()})
+    shapes = corpus.features(sample.recording_of[0]).pretrained_shapes
+    embedder = TimbreEmbedder(settings, networks, _fit_whitenings(raw, shapes))
     if settings.train_encoder.pretrain_steps:
         network = networks["self_supervised"] = load_bundled_encoder(settings) or Network(settings, classes=1)
 
         def update() -> None:
             raw["self_supervised"] = sample.by_chunk(network.infer(sample.windows.frames)[0])
-            embedder.whitenings["self_supervised"] = fit_whitening("self_supervised", raw["self_supervised"])
+            embedder.whitenings["self_supervised"] = whitening(raw["self_supervised"], standardise=False)
 
         def similar_chunks(begun: bool) -> np.ndarray:
             if begun:
                 update()
             whitened, count = embedder.whiten(raw), int(np.clip(_POSITIVE_SHARE * len(ids), *_POSITIVES))
-            vectors = fit_combination(whitened, ids, np.full(len(ids), -1), ids, whiten=True)(whitened)
+            vectors = fit_combination(whitened, prior_weights(whitened), ids, whiten=True)(whitened)
             return nearest(vectors, count, recording_ids=ids, own_edges=0).indices
 
         train_without_labels(network, sample, similar_chunks, settings, trainer)
@@ -94,19 +105,41 @@ def fit_timbre(corpus: Corpus, settings: Settings) -> tuple[TimbreEmbedder, Embe
     return embedder, embedder.finished(embedder.whiten(raw), corpus) if whole else embedder(corpus), trainer.history
 
 
-def fit_whitening(name: str, vectors: np.ndarray) -> Projection:
-    """The whitening that suits the embedding `name`."""
-    if name == "spectral":
-        return whitening(vectors, dimensions=128, power=0.4, standardise=True)
-    if name == "pretrained":
-        return whitening(vectors, dimensions=256, power=0.6, standardise=True)
-    return whitening(vectors, dimensions=128, power=0.3, standardise=False)
+def prior_weights(names: Collection[str]) -> dict[str, float]:
+    """The weights before any label is seen. Each pretrained encoder has 1, shared as 1:2:3... by its embeddings."""
+    weights = dict.fromkeys(names, _OWN_PRIOR)
+    pretrained = sorted(name for name in names if name.startswith("pretrained."))
+    for _, group in groupby(pretrained, lambda name: name.rpartition(".")[0]):
+        ranks = {name: rank for rank, name in enumerate(group, 1)}
+        weights |= {name: rank / sum(ranks.values()) for name, rank in ranks.items()}
+    return weights
+
+
+def _fit_whitenings(raw: Tensors, pretrained_shapes: np.ndarray) -> dict[str, Projection]:
+    widths = {
+        f"pretrained.{encoder:02}.{number:02}": width
+        for encoder, (count, width) in enumerate(pretrained_shapes)
+        for number in range(count)
+    }
+    parts = _split(raw, widths)
+    # Many layers or encoders share the dimensions, so that memory and time stay bounded.
+    most = min(DIMENSIONS, _MOST_DIMENSIONS // len(parts))
+    return {name: whitening(own, standardise=name != "primer", most=most) for name, own in parts.items()}
+
+
+def _split(raw: Tensors, widths: dict[str, int]) -> Tensors:
+    """`raw`, with the columns of `pretrained` dealt out to the names of that kind in `widths`."""
+    names = sorted(name for name in widths if name.startswith("pretrained"))
+    parts, start = {name: own for name, own in raw.items() if name != "pretrained"}, 0
+    for name in names:
+        parts[name], start = raw["pretrained"][:, start : start + widths[name]], start + widths[name]
+    return parts
 
 
 def _embed(sample: Sample, networks: dict[str, Network]) -> Tensors:
-    """Each chunk's embeddings before whitening."""
+    """Each chunk's embeddings before whitening. The pretrained ones are still side by side."""
     frames = sample.windows.frames
-    windows = {"spectral": np.concatenate([spectral_view(frames[rows]) for rows in gen_batches(len(frames), 64)])}
+    windows = {"spectral": np.concatenate([spectral_statistics(frames[rows]) for rows in gen_batches(len(frames), 64)])}
     if sample.windows.pretrained.shape[1]:
         windows["pretrained"] = sample.windows.pretrained.astype(np.float32)
     windows |= {name: network.infer(frames)[0] for name, network in networks.items()}

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from naghma.classify.combination import Combination, even_combination, fit_combination
+from naghma.classify.combination import Combination, even_combination, fit_combination, weights_from_labels
 from naghma.classify.smoothing import smoothed_vectors
 from naghma.corpus.labels import Labels
 from naghma.corpus.passages import Corpus
 from naghma.embed.embeddings import Embeddings
+from naghma.embed.timbre import prior_weights
 from naghma.errors import SettingsError
 from naghma.settings.learning import Propagate
 
@@ -25,17 +26,16 @@ def choose_combination(corpus: Corpus, embeddings: Embeddings, labels: Labels, s
     """How the embeddings that `settings.views` names are weighed and whitened."""
     chosen, recordings = embeddings.chunks, corpus.chunks["recording"].to_numpy()
     if not embeddings.pieces:
-        named = {name: own for name, own in chosen.items() if name in settings.views}
+        named = {name: own for name, own in chosen.items() if name.partition(".")[0] in settings.views}
         if not named and "learned" not in settings.views:
             raise SettingsError(f"propagate.views: these settings make none of {', '.join(settings.views)}")
         # Confidence needs embeddings that saw no label, even where the graph is built on `learned` alone.
         chosen = named or chosen
     if labels.lists:
         return even_combination(chosen)
-    whiten = settings.whiten and not embeddings.pieces
-    return fit_combination(
-        chosen, corpus.content_ids[recordings], labels.chunks, labels.groups[recordings], whiten=whiten
-    )
+    ids = corpus.content_ids[recordings]
+    weights = weights_from_labels(chosen, prior_weights(chosen), ids, labels.chunks, labels.groups[recordings])
+    return fit_combination(chosen, weights, ids, whiten=settings.whiten and not embeddings.pieces)
 
 
 def combined(corpus: Corpus, embeddings: Embeddings, combination: Combination, settings: Propagate) -> Vectors:

@@ -1,4 +1,4 @@
-"""Stretches of a recording as the networks and the untrained views take them."""
+"""Stretches of a recording as the networks and the spectral embedding take them."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -33,7 +33,7 @@ class Windows:
     weights: np.ndarray
     """(windows,) how much each says about the recording: more for loud ones and for whole ones."""
     pretrained: np.ndarray
-    """(windows, dimensions) the pretrained view of the nearest slice that it heard; it may have no columns."""
+    """(windows, dimensions) the pretrained embeddings of the nearest slice that has any; there may be no columns."""
 
 
 def window_shape(settings: Settings, window_s: int) -> tuple[int, int]:
@@ -77,7 +77,7 @@ def chroma_tonic(features: Features, given_hz: float, settings: Settings) -> flo
 
 
 @torch.inference_mode()
-def spectral_view(frames: np.ndarray) -> np.ndarray:
+def spectral_statistics(frames: np.ndarray) -> np.ndarray:
     """(windows, dimensions) statistics of (windows, frames, bins) bytes: cepstra, change, contrast, range, attack."""
     steps = torch.from_numpy(frames)
     decibels = steps.float().sub_(PEAK).mul_(DB_PER_STEP)

@@ -6,10 +6,10 @@ import numpy as np
 
 from naghma.classify.propagation import Graph
 from naghma.classify.scores import unit
+from naghma.classify.whitening import whitening
 from naghma.corpus.labels import Labels
 from naghma.corpus.passages import Corpus
 from naghma.embed.embeddings import Embeddings
-from naghma.embed.timbre import fit_whitening
 from naghma.embed.vectors import choose_combination, combined
 from naghma.settings.sections import Settings
 
@@ -19,7 +19,7 @@ def learned_graph(
 ) -> Graph:
     """The graph of the chunks, with the networks' embedding `learned` among those that `propagate.views` names."""
     own = settings.propagate
-    learned = fit_whitening("learned", learned)(learned) if own.whiten else unit(learned)
+    learned = whitening(learned, standardise=False)(learned) if own.whiten else unit(learned)
     embeddings = replace(embeddings, chunks=embeddings.chunks | {"learned": learned})
     # The networks were trained on the labels, so weights chosen by those labels would favour them.
     unlabelled = replace(labels, chunks=np.full(len(learned), -1))

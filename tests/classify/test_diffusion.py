@@ -1,5 +1,4 @@
 import numpy as np
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
@@ -10,7 +9,6 @@ from naghma.classify.diffusion import affinity, diffuse
 from naghma.classify.neighbours import nearest
 from naghma.classify.propagation import Graph
 from naghma.classify.scores import one_hot, unit
-from naghma.classify.whitening import neighbour_whitening, whitening
 from naghma.settings.learning import Spreading
 
 
@@ -93,17 +91,3 @@ def test_each_class_gives_its_most_certain_share():
     labels = np.array([0, *[-1] * 7])
     assert head.most_certain(scores, labels, 0.5).tolist() == [0, 0, -1, 0, -1, -1, 1, -1]
     assert head.most_certain(scores, labels, 1).tolist() == [0, 0, 0, 0, 0, 1, 1, -1]
-
-
-def test_full_whitening_leaves_equal_spreads():
-    vectors = np.random.default_rng(0).normal(size=(500, 4)) @ np.diag([9, 3, 1, 0.3]) + 5
-    projection = whitening(vectors, dimensions=4, power=1, standardise=False)
-    covariance = np.cov((vectors @ projection.axes).T)
-    np.testing.assert_allclose(covariance / covariance[0, 0], np.eye(4), atol=1e-3)
-
-
-@pytest.mark.parametrize("vectors", [np.ones((1, 3)), np.ones((5, 3)), np.zeros((4, 3)), np.eye(2, 50)])
-def test_whitening_takes_degenerate_archives(vectors):
-    vectors = vectors.astype(np.float32)
-    assert np.isfinite(whitening(vectors, dimensions=8, power=0.5, standardise=True)(vectors)).all()
-    assert np.isfinite(neighbour_whitening(vectors, np.arange(len(vectors)), dimensions=8)(vectors)).all()

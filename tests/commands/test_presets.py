@@ -118,7 +118,7 @@ def test_a_pretrained_model_in_a_folder_is_found_from_anywhere(plain, tmp_path, 
     naghma.label(plain.archive, plain.labels, out="out", settings=TINY | {"features.pretrained": "whisper"})
     monkeypatch.chdir(plain.archive)
     model, _ = use_the_model(shutil.move(tmp_path / "out", tmp_path / "moved"), "reed-5.wav", ["reed"])
-    assert "pretrained" in model.combination.weights
+    assert "pretrained.00.00" in model.embedder.whitenings
 
 
 def test_a_model_is_refused_once_its_pretrained_folder_holds_other_weights(plain, tmp_path):
