@@ -30,5 +30,5 @@ def estimate_accuracy(
     right, wrong = accuracy * count, (1 - accuracy) * count
     # Clopper and Pearson's 95% interval, as if `count` of the new labels had been checked.
     low, high = betaincinv([right, right + 1], [wrong + 1, wrong], [0.025, 0.975])
-    unknown = (novelty.missing >= _MISSING_LABELS).sum() / max((novelty.missing > 0).sum(), 1)
+    unknown = (novelty.missing >= _MISSING_LABELS).sum() / max(len(evidence.rows), 1)
     return {"accuracy": accuracy, "low": floor(100 * low * (1 - unknown)) / 100, "high": ceil(100 * high) / 100}, ""

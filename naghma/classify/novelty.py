@@ -14,8 +14,8 @@ from naghma.classify.neighbours import search
 # A passage is doubtful if its similarity, as a share of its density, is below the first number. The limit rises by the
 # second for each label that is missing from its cluster.
 _LEAST_SIMILARITY, _PER_MISSING_LABEL = 0.5, 0.08
-# A cluster is reported as a possible new class if it has so many passages, misses so many labels, and lies so far
-# below its limit on average.
+# A cluster has at least this many passages. It is reported as a possible new class if it misses so many labels, and
+# lies so far below its limit on average.
 _FEWEST_MEMBERS, _FEWEST_MISSING, _REPORTED_BELOW = 8, 2.0, 0.25
 # Over this share of the most isolated passages, the confidence falls to half.
 _OUTLIERS = 0.05
@@ -46,10 +46,10 @@ def fit_novelty(references: np.ndarray, labelled: np.ndarray, similarity: np.nda
     """`labelled` is a (references,) mask."""
     densities, branches = _surroundings(references, references)[1], _unlabelled_branches(references, labelled)
     sizes = np.bincount(branches)
-    missing = np.where(labelled, 0, sizes[branches] * labelled.sum() / max((~labelled).sum(), 1))
+    # Of the branches of one size, about exp(-missing) would have no label by chance.
+    missing = sizes[branches] * np.log1p(labelled.sum() / max((~labelled).sum(), 1)) * (sizes[branches] >= _FEWEST_MEMBERS)
     shortfalls = np.bincount(branches, _shortfall(similarity, densities, missing)) / np.maximum(sizes, 1)
-    reported = (sizes[branches] >= _FEWEST_MEMBERS) & (missing >= _FEWEST_MISSING)
-    reported &= shortfalls[branches] > _REPORTED_BELOW
+    reported = (missing >= _FEWEST_MISSING) & (shortfalls[branches] > _REPORTED_BELOW)
     clusters = np.zeros(len(references), int)
     for number, branch in enumerate(sorted(np.unique(branches[reported]), key=lambda own: -sizes[own]), 1):
         clusters[branches == branch] = number
