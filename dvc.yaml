@@ -23,7 +23,7 @@ stages:
         naghma/catalog/durations.py, naghma/catalog/editors.py, naghma/catalog/headings.py,
         naghma/catalog/label_rows.py, naghma/catalog/listing.py, naghma/catalog/names.py, naghma/catalog/records.py,
         naghma/catalog/scan.py, naghma/catalog/sheets.py, naghma/catalog/spans.py, naghma/catalog/times.py,
-        naghma/catalog/workbook.py,
+        naghma/catalog/workbook.py, naghma/process.py,
         stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py, naghma/steps/timings.py,
         naghma/settings, naghma/errors.py, naghma/progress.py, naghma/store.py,
       ]
@@ -38,7 +38,7 @@ stages:
       deps: [
         "data/plan/${item}/catalog.json", "data/plan/${item}/inputs.json", "data/plan/${item}/corrections.csv",
         "data/${item}/fetch",
-        stages/catalog.py, naghma/steps/catalog.py, naghma/catalog,
+        stages/catalog.py, naghma/steps/catalog.py, naghma/catalog, naghma/process.py,
         stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py, naghma/steps/timings.py,
         naghma/settings, naghma/errors.py, naghma/progress.py, naghma/store.py,
       ]
@@ -59,7 +59,7 @@ stages:
       deps: [
         "data/plan/${item}/features.json", "data/${item}/contents",
         stages/features.py, naghma/steps/features.py, naghma/features, naghma/catalog/records.py,
-        naghma/catalog/scan.py, naghma/hardware.py,
+        naghma/catalog/scan.py, naghma/hardware.py, naghma/process.py,
         stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py, naghma/steps/timings.py,
         naghma/settings, naghma/errors.py, naghma/progress.py, naghma/store.py,
       ]
@@ -77,7 +77,7 @@ stages:
         naghma/embed, naghma/features, naghma/labelling, naghma/model, naghma/papers, naghma/catalog/cells.py,
         naghma/catalog/classes.py, naghma/catalog/headings.py, naghma/catalog/records.py, naghma/catalog/scan.py,
         naghma/catalog/sheets.py, naghma/catalog/splits.py, naghma/catalog/times.py, naghma/catalog/workbook.py,
-        naghma/hardware.py, naghma/tensors.py,
+        naghma/hardware.py, naghma/process.py, naghma/tensors.py,
         stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py, naghma/steps/timings.py,
         naghma/settings, naghma/errors.py, naghma/progress.py, naghma/store.py,
       ]
@@ -97,7 +97,7 @@ stages:
         naghma/embed, naghma/features, naghma/labelling, naghma/model, naghma/papers, naghma/catalog/cells.py,
         naghma/catalog/classes.py, naghma/catalog/headings.py, naghma/catalog/records.py, naghma/catalog/scan.py,
         naghma/catalog/sheets.py, naghma/catalog/splits.py, naghma/catalog/times.py, naghma/catalog/workbook.py,
-        naghma/hardware.py, naghma/tensors.py,
+        naghma/hardware.py, naghma/process.py, naghma/tensors.py,
         stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py, naghma/steps/timings.py,
         naghma/settings, naghma/errors.py, naghma/progress.py, naghma/store.py,
       ]
@@ -117,7 +117,7 @@ stages:
         naghma/corpus, naghma/embed, naghma/features, naghma/labelling, naghma/model, naghma/papers,
         naghma/catalog/cells.py, naghma/catalog/classes.py, naghma/catalog/headings.py, naghma/catalog/records.py,
         naghma/catalog/scan.py, naghma/catalog/sheets.py, naghma/catalog/splits.py, naghma/catalog/times.py,
-        naghma/catalog/workbook.py, naghma/hardware.py, naghma/tensors.py,
+        naghma/catalog/workbook.py, naghma/hardware.py, naghma/process.py, naghma/tensors.py,
         stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py, naghma/steps/timings.py,
         naghma/settings, naghma/errors.py, naghma/progress.py, naghma/store.py,
       ]
@@ -137,7 +137,7 @@ stages:
         naghma/classify, naghma/corpus, naghma/embed, naghma/features, naghma/labelling, naghma/model, naghma/papers,
         naghma/catalog/cells.py, naghma/catalog/classes.py, naghma/catalog/headings.py, naghma/catalog/records.py,
         naghma/catalog/scan.py, naghma/catalog/sheets.py, naghma/catalog/splits.py, naghma/catalog/times.py,
-        naghma/catalog/workbook.py, naghma/hardware.py, naghma/tensors.py,
+        naghma/catalog/workbook.py, naghma/hardware.py, naghma/process.py, naghma/tensors.py,
         stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py, naghma/steps/timings.py,
         naghma/settings, naghma/errors.py, naghma/progress.py, naghma/store.py,
       ]
@@ -157,7 +157,7 @@ stages:
         naghma/reporting, naghma/catalog/annotations.py, naghma/catalog/cells.py, naghma/catalog/classes.py,
         naghma/catalog/headings.py, naghma/catalog/holdout.py, naghma/catalog/records.py, naghma/catalog/scan.py,
         naghma/catalog/sheets.py, naghma/catalog/splits.py, naghma/catalog/times.py, naghma/catalog/workbook.py,
-        naghma/hardware.py, naghma/history/record.py, naghma/tensors.py,
+        naghma/hardware.py, naghma/history/record.py, naghma/process.py, naghma/tensors.py,
         stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py, naghma/steps/timings.py,
         naghma/settings, naghma/errors.py, naghma/progress.py, naghma/store.py,
       ]
@@ -194,7 +194,7 @@ stages:
         naghma/catalog/splits.py, naghma/catalog/times.py, naghma/catalog/workbook.py,
         naghma/classify/cross_validation.py, naghma/classify/head.py, naghma/classify/presence.py,
         naghma/classify/scores.py, naghma/history/git.py, naghma/history/record.py, naghma/labelling/overlaps.py,
-        naghma/labelling/result.py,
+        naghma/labelling/result.py, naghma/process.py,
         stages/__init__.py, naghma/__init__.py, naghma/steps/workspace.py, naghma/steps/timings.py,
         naghma/settings, naghma/errors.py, naghma/progress.py, naghma/store.py,
       ]

@@ -13,6 +13,7 @@ import typer
 import naghma
 from naghma import progress
 from naghma.errors import NaghmaError
+from naghma.process import collect_garbage_rarely
 
 app = typer.Typer(
     help=naghma.__doc__,
@@ -203,6 +204,7 @@ def _say(summary: Any, last: str) -> None:
 
 def main() -> None:
     """Run the command, and turn what the user can put right into one line and a failing exit status."""
+    collect_garbage_rarely()
     try:
         app()
     except (NaghmaError, OSError) as error:

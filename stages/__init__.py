@@ -15,6 +15,7 @@ PLAN = Path("data/plan")
 try:
     from naghma import progress
     from naghma.errors import NaghmaError
+    from naghma.process import collect_garbage_rarely
     from naghma.settings.merging import anchored
     from naghma.settings.project import READS, Project
     from naghma.settings.sections import Settings
@@ -24,6 +25,8 @@ try:
 except ModuleNotFoundError as missing:
     # DVC runs whichever `python` is on the path, even when it was itself started from .venv.
     sys.exit(f"error: {sys.executable} lacks {missing.name}; use `make repro`, or first `source .venv/bin/activate`")
+
+collect_garbage_rarely()
 
 
 @dataclass(frozen=True)

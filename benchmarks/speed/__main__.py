@@ -11,7 +11,7 @@ from benchmarks.speed.archives import Splicer
 from benchmarks.speed.commands import Commands, start_up
 from benchmarks.speed.measuring import apart, row, watched
 
-_HOUR, _SHORT_S = 3600, 2
+_HOUR, _CLIP_S, _SHORT_S = 3600, 10, 2
 
 
 def main() -> None:
@@ -24,6 +24,7 @@ def main() -> None:
     parser.add_argument("--nodes", type=int, default=61_705, help="for graph")
     parser.add_argument("--most-nodes", type=int, default=1_000_000, help="for growth")
     parser.add_argument("--hours", type=int, default=20, help="for label")
+    parser.add_argument("--clips", type=int, default=640, help="for clips; there are also five examples a class")
     parser.add_argument("--scale-hours", type=int, nargs="+", default=[2, 200], help="for scale")
     parser.add_argument("--file-hours", type=int, default=6, help="for long_file, mode and decoding")
     parser.add_argument("--files", type=int, default=5000, help="for short_files and decoding")
@@ -59,26 +60,27 @@ def _decoding(options: argparse.Namespace) -> None:
             apart("decoding.beside_librosa", f"{count:,} x {seconds:,} s", paths)
 
 
-def _encoder(options: argparse.Namespace) -> None:
-    with _fresh(options):
-        apart("encoder.beside_the_paper", options.corpus)
-
-
 def _label(options: argparse.Namespace) -> None:
     with _archive(options, options.hours, _HOUR) as commands:
         first_s = commands.label()
-        commands.one_more_label(first_s)
-        commands.one_more_file(first_s)
+        commands.again(first_s)
+        commands.refit()
         commands.audit()
         commands.predict()
         commands.results()
         commands.listen()
 
 
+def _clips(options: argparse.Namespace) -> None:
+    with _archive(options, options.clips, _CLIP_S) as commands:
+        commands.again(commands.label())
+
+
 def _scale(options: argparse.Namespace) -> None:
     for hours in options.scale_hours:
         with _archive(options, hours, _HOUR) as commands:
             commands.label()
+            commands.refit()
             commands.results()
 
 
@@ -123,8 +125,8 @@ _ROWS: dict[str, Callable[[argparse.Namespace], None]] = {
     "graph": _graph,
     "growth": _growth,
     "decoding": _decoding,
-    "encoder": _encoder,
     "label": _label,
+    "clips": _clips,
     "scale": _scale,
     "long_file": _long_file,
     "short_files": _short_files,

@@ -1,20 +1,17 @@
 """The commands, run as a user runs them, start-up included."""
 
-import json
 import os
 import subprocess
 import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import urlencode
-from urllib.request import ProxyHandler, build_opener
 
 import numpy as np
 import pandas as pd
 
 from benchmarks.speed.archives import Splicer
-from benchmarks.speed.measuring import NAGHMA, apart, naghma, row, timed, watched
+from benchmarks.speed.measuring import NAGHMA, apart, naghma, row, timed
 
 
 @dataclass(frozen=True)
@@ -41,15 +38,16 @@ class Commands:
         )
         return cost.seconds
 
-    def one_more_label(self, first_s: float) -> None:
+    def again(self, first_s: float) -> None:
         file = self.splicer.recording(0, self.seconds).name
         with (self.scratch / "labels.csv").open("a") as table:
             table.write(f"{file},{self.splicer.label_of(file)}\n")
         self._again("after one more label", first_s)
-
-    def one_more_file(self, first_s: float) -> None:
         self.splicer.add(self.scratch / "archive", self.count, self.seconds)
         self._again("after one more file", first_s)
+
+    def refit(self) -> None:
+        row("refitting in memory after one more label", f"{apart('commands.refit_seconds', self._out):.2f} s")
 
     def audit(self) -> None:
         row("`audit` afterwards", naghma("audit", *self._arguments))
@@ -64,7 +62,6 @@ class Commands:
         row("`export --format label-studio`", naghma("export", self._out, "--format", "label-studio"))
         seconds = apart("commands.report_seconds", self._out, self.scratch / "report")
         row("the tables and the report", f"{seconds:.2f} s, {(self._out / 'report.html').stat().st_size / 1e6:.1f} MB")
-        row("`review`", _review(self._out))
 
     def listen(self) -> None:
         command = [*NAGHMA, "listen", str(self._out / "model"), str(self.splicer.recording(0, 300))]
@@ -117,16 +114,15 @@ def report_seconds(out: Path, into: Path) -> float:
     return timed(lambda: report(workspace, Report(), task="instrument", study=None, suspects=False, into=into))[0]
 
 
-def _review(out: Path) -> str:
-    fetch, command = build_opener(ProxyHandler({})).open, [*NAGHMA, "review", str(out), "--no-browser"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
-        try:
-            with watched() as opening:
-                address = next(line for line in server.stderr or () if "http://" in line).split()[-1]
-                first = json.load(fetch(f"{address}rows?view=next&limit=1"))["rows"][0]["file"]
-                query = urlencode({"file": first})
-                fetch(f"{address}item?{query}").read()
-            playing, _ = timed(lambda: [fetch(f"{address}{kind}?{query}").read() for kind in ("sound", "picture")])
-        finally:
-            server.kill()
-    return f"first recording after {opening.seconds:.2f} s; its sound and picture in {playing:.2f} s"
+def refit_seconds(out: Path) -> float:
+    """As the review page does it, with the graph already built."""
+    from benchmarks.runs import labels_of
+    from naghma.steps.training import load_labeller
+    from naghma.steps.workspace import Workspace
+
+    labeller, table = load_labeller(Workspace.find(out)), pd.read_csv(out / "labels.csv", index_col="file")
+    table = table.loc[labeller.corpus.recordings["file"]]
+    names, given = table["label"].to_numpy(), (table["status"] == "given").to_numpy(copy=True)
+    labeller.learn(labels_of(labeller, names, given))
+    given[given.argmin()] = True
+    return timed(lambda: labeller.learn(labels_of(labeller, names, given)))[0]

@@ -17,7 +17,6 @@ from naghma.classify.scores import unit
 
 CLASSES, DIMENSIONS, K = 42, 128, 50
 _KINDS, _NUISANCES, _LABELS = 12, 16, 5
-_QUERIES = 500
 
 
 def embeddings(nodes: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -55,30 +54,6 @@ def beside_peers(nodes: int) -> None:
     for name, peer in {"exact faiss, and SciPy's CG by class": _published, "LabelSpreading": _spreading}.items():
         seconds, found = timed(lambda: peer(vectors, labels))  # noqa: B023
         row(name, f"{seconds:.2f} s ({seconds / ours:.1f}x), {(found == truth).mean():.1%} right")
-    _searches(vectors)
-
-
-def _searches(vectors: np.ndarray) -> None:
-    """The search alone, beside faiss's inverted index when it probes just enough lists to find as much."""
-    exact = np.argsort(-vectors[:_QUERIES] @ vectors.T, axis=1)[:, 1 : K + 1]
-
-    def recall(found: np.ndarray) -> float:
-        return (exact[:, :, None] == found[:_QUERIES, None]).any(axis=2).mean()
-
-    ours, found = timed(
-        lambda: neighbours.nearest(vectors, K, recording_ids=np.arange(len(vectors)), own_edges=K).indices
-    )
-    row("the neighbour search alone", f"{ours:.2f} s, recall {recall(found):.2f}")
-    index = faiss.IndexIVFFlat(
-        faiss.IndexFlatIP(DIMENSIONS), DIMENSIONS, len(vectors) // 200, faiss.METRIC_INNER_PRODUCT
-    )
-    index.cp.niter, index.cp.max_points_per_centroid = 5, 40
-    building, _ = timed(lambda: (index.train(vectors), index.add(vectors)))
-    while recall(index.search(vectors[:_QUERIES], K + 1)[1]) < recall(found) - 0.01:
-        index.nprobe += 1
-    searching, (_, theirs) = timed(lambda: index.search(vectors, K + 1))
-    seconds = building + searching
-    row("faiss's `IndexIVFFlat`", f"{seconds:.2f} s ({seconds / ours:.1f}x), recall {recall(theirs):.2f}")
 
 
 def _ours(vectors: np.ndarray, labels: np.ndarray) -> np.ndarray:

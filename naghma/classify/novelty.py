@@ -47,7 +47,9 @@ def fit_novelty(references: np.ndarray, labelled: np.ndarray, similarity: np.nda
     densities, branches = _surroundings(references, references)[1], _unlabelled_branches(references, labelled)
     sizes = np.bincount(branches)
     # Of the branches of one size, about exp(-missing) would have no label by chance.
-    missing = sizes[branches] * np.log1p(labelled.sum() / max((~labelled).sum(), 1)) * (sizes[branches] >= _FEWEST_MEMBERS)
+    missing = (
+        sizes[branches] * np.log1p(labelled.sum() / max((~labelled).sum(), 1)) * (sizes[branches] >= _FEWEST_MEMBERS)
+    )
     shortfalls = np.bincount(branches, _shortfall(similarity, densities, missing)) / np.maximum(sizes, 1)
     reported = (missing >= _FEWEST_MISSING) & (shortfalls[branches] > _REPORTED_BELOW)
     clusters = np.zeros(len(references), int)

@@ -29,7 +29,9 @@ def layout(embeddings: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """(points, 2) places from 0 to 1; or no rows, if too few of the `embeddings` differ."""
     if len(np.unique(embeddings, axis=0)) < _FEWEST_POINTS or embeddings.shape[1] < 2:
         return np.empty((0, 2))
-    tsne = TSNE(perplexity=min(30, (len(embeddings) - 1) / 3), max_iter=500, random_state=int(rng.integers(2**31)))
+    # These keep neighbours together as well as the defaults do, in a fraction of the time.
+    quick = {"max_iter": 250, "early_exaggeration": 1.5, "angle": 0.9}
+    tsne = TSNE(perplexity=min(15, (len(embeddings) - 1) / 3), random_state=int(rng.integers(2**31)), **quick)
     # The order of a parallel sum varies, t-SNE magnifies the difference, and the result is kept in Git.
     with threadpool_limits(1):
         places = tsne.fit_transform(embeddings).astype(float)

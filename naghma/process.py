@@ -1,0 +1,10 @@
+"""What the command and the stages do to a process that is theirs alone. The library leaves its host's alone."""
+
+import atexit
+import gc
+
+
+def collect_garbage_rarely() -> None:
+    """Importing PyTorch and scikit-learn makes a million objects that stay, and searching them takes about a second."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
