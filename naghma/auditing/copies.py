@@ -9,7 +9,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from sklearn.neighbors import NearestNeighbors
 
-from naghma.auditing.near_duplicates import PADDING_S, SKETCH_REACH, same_audio, sketch
+from naghma.auditing.near_duplicates import FINGERPRINT_DISTANCE, PADDING_S, fingerprint, same_audio
 from naghma.features.stored import Features
 from naghma.progress import track
 
@@ -25,11 +25,11 @@ def components(pairs: np.ndarray, count: int) -> np.ndarray:
 def re_encoded(keys: Sequence[str], load: Callable[[str], Features]) -> list[tuple[str, str]]:
     """Pairs among the distinct content `keys` that hold the same audio: enough of them to join each set of copies."""
     load = lru_cache(maxsize=64)(load)
-    # A study may hold both spectrograms and audio, whose sketches differ in kind and in size.
+    # A study may hold both spectrograms and audio, whose fingerprints differ in kind and in size.
     kinds: dict[int, dict[str, np.ndarray]] = {}
     for key in track(keys, "Looking for copies"):
         # Length is one more coordinate, as copies are equally long.
-        point = np.append(sketch(load(key)), load(key).duration_s / (4 * PADDING_S))
+        point = np.append(fingerprint(load(key)), load(key).duration_s / (4 * PADDING_S))
         kinds.setdefault(len(point), {})[key] = point
     pairs = [pair for points in kinds.values() if len(points) > 1 for pair in _near(points)]
     return [pair for pair in track(pairs, "Comparing likely copies") if same_audio(*map(load, pair))]
@@ -38,7 +38,7 @@ def re_encoded(keys: Sequence[str], load: Callable[[str], Features]) -> list[tup
 def _near(points: dict[str, np.ndarray]) -> list[tuple[str, str]]:
     keys, search = list(points), NearestNeighbors(n_neighbors=min(_CANDIDATES, len(points) - 1))
     distances, nearest = search.fit(np.stack(list(points.values()))).kneighbors()
-    rows, ranks = np.nonzero(distances <= SKETCH_REACH)
+    rows, ranks = np.nonzero(distances <= FINGERPRINT_DISTANCE)
     return [(keys[a], keys[b]) for a, b in np.unique(np.sort(np.c_[rows, nearest[rows, ranks]]), axis=0)]
 
 

@@ -1,6 +1,6 @@
 """Whether two recordings hold the same audio, judged from their stored features.
 
-A *sketch* is a short vector that is nearly equal for copies and picks the pairs worth comparing. The comparison is
+A *fingerprint* is a short vector that is nearly equal for copies and picks the pairs worth comparing. The comparison is
 frame by frame, since two takes of one note differ only in their fine detail. Timbre features are compared by their
 log-mel frames, and melody features by their pitch tracks.
 """
@@ -13,8 +13,8 @@ from naghma.features.stored import DB_PER_STEP, Features
 
 PADDING_S = 0.25
 """The most that an encoder's padding may lengthen or delay a copy."""
-SKETCH_REACH = 2.0
-"""The sketches of copies are no further apart than this."""
+FINGERPRINT_DISTANCE = 2.0
+"""The fingerprints of copies are no further apart than this."""
 
 _WINDOW_S = 8
 # Bands up to about 3.5 kHz, which a telephone-rate copy keeps.
@@ -25,7 +25,7 @@ _TOLERANCE_S, _TOLERANCE_DB = (0.5, 2), (0.6, 1.2)
 _SAME_CENTS = 25
 
 
-def sketch(features: Features) -> np.ndarray:
+def fingerprint(features: Features) -> np.ndarray:
     """The shape of the opening's spectrum, whatever its gain; for a melody, the share of time at each pitch."""
     if len(features.pitch_hz):
         cents = _cents(features.pitch_hz)
@@ -67,13 +67,13 @@ def _decibels(power: np.ndarray, *, floor: float = _FLOOR_DB) -> np.ndarray:
 
 
 def _same_frames(first: np.ndarray, second: np.ndarray, rate: float) -> bool:
-    reach = int(PADDING_S * rate) + 1
-    first, second = (_framed(power, max(len(first), len(second)), reach) for power in (first, second))
-    ours, theirs = _decibels(first), _decibels(second)
+    max_lag = int(PADDING_S * rate) + 1
+    first, second = (_padded(power, max(len(first), len(second)), max_lag) for power in (first, second))
+    first_db, second_db = _decibels(first), _decibels(second)
     # The lag at which the two differ least, from their circular cross-correlation.
-    product = np.fft.rfft(ours - _FLOOR_DB, axis=0) * np.fft.rfft(theirs - _FLOOR_DB, axis=0).conj()
-    lags = np.arange(-reach, reach + 1)
-    second = np.roll(second, lags[np.fft.irfft(product.sum(axis=1), len(ours))[lags].argmax()], axis=0)
+    product = np.fft.rfft(first_db - _FLOOR_DB, axis=0) * np.fft.rfft(second_db - _FLOOR_DB, axis=0).conj()
+    lags = np.arange(-max_lag, max_lag + 1)
+    second = np.roll(second, lags[np.fft.irfft(product.sum(axis=1), len(first_db))[lags].argmax()], axis=0)
     loud = np.maximum(first, second) > 10 ** (_COMPARED_DB / 10)
 
     # A codec's delay is not a whole number of frames.
@@ -86,17 +86,17 @@ def _same_frames(first: np.ndarray, second: np.ndarray, rate: float) -> bool:
     tolerance = np.interp(loud.any(axis=1).sum() / rate, _TOLERANCE_S, _TOLERANCE_DB)
     if typical > tolerance or large > 7 * tolerance:
         return False
-    # Two takes of a steady note differ little, but by more than either differs from its own smoothed self.
-    detail = ours - uniform_filter1d(ours, 15, axis=0)
+    # Two takes of a steady note differ little, but by more than either differs from a smoothed copy of itself.
+    detail = first_db - uniform_filter1d(first_db, 15, axis=0)
     detail -= uniform_filter1d(detail, 5, axis=1)
     return bool(typical <= max(np.median(np.abs(detail[loud])), 0.15))
 
 
-def _framed(power: np.ndarray, length: int, margin: int) -> np.ndarray:
+def _padded(power: np.ndarray, length: int, margin: int) -> np.ndarray:
     """`power`, slightly smoothed in time, in the middle of silence."""
-    framed = np.full((length + 2 * margin, power.shape[1]), 10 ** (_FLOOR_DB / 10), np.float32)
-    framed[margin : margin + len(power)] = power
-    return (framed + np.roll(framed, 1, axis=0) + np.roll(framed, -1, axis=0)) / 3
+    padded = np.full((length + 2 * margin, power.shape[1]), 10 ** (_FLOOR_DB / 10), np.float32)
+    padded[margin : margin + len(power)] = power
+    return (padded + np.roll(padded, 1, axis=0) + np.roll(padded, -1, axis=0)) / 3
 
 
 def _cents(pitch_hz: np.ndarray) -> np.ndarray:
@@ -108,6 +108,6 @@ def _same_melody(first: np.ndarray, second: np.ndarray) -> bool:
     if not np.isfinite(first).any() or np.nanstd(first) < 2 * _SAME_CENTS:
         # One held note is like any other at its pitch.
         return False
-    length, reach = min(len(first), len(second)), int(PADDING_S * PITCH_RATE)
-    gaps = (np.abs(first[:length] - np.roll(second[:length], lag)) for lag in range(-reach, reach + 1))
+    length, max_lag = min(len(first), len(second)), int(PADDING_S * PITCH_RATE)
+    gaps = (np.abs(first[:length] - np.roll(second[:length], lag)) for lag in range(-max_lag, max_lag + 1))
     return any((gap < _SAME_CENTS).sum() > 0.8 * voiced for gap in gaps)

@@ -1,70 +1,92 @@
-"""Which unlabelled recordings are most worth labelling next.
+"""Which unlabelled passages are most worth labelling next.
 
-Each pick is the one whose label would take most variance out of a Gaussian process over the archive. So a pick stands
-for many recordings, lies away from the labelled ones, and leaves little for a second pick nearby. A doubtful recording
-counts for no more than twice a sure one: asking about the most doubtful turns up oddities, whose labels spread badly.
+This is greedy facility location. A passage is represented by the labelled one that is most similar to it, and each pick
+is the passage that raises the sum of those similarities most. So a pick stands for many passages, lies away from the
+labelled ones, and leaves little for a second pick nearby. A doubtful passage counts for no more than twice a sure one:
+asking about the most doubtful turns up outliers, whose labels spread badly.
 """
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
+from scipy.linalg import inv
+from scipy.sparse import eye_array
 
 from naghma.classify.cross_validation import balanced_sample
+from naghma.classify.diffusion import affinity
+from naghma.classify.neighbours import nearest
 
 # A larger archive is sampled, which bounds the time and memory.
-_MOST_CANDIDATES = 4000
-_MOST_LABELLED = 2000
-_NOISE = 0.1
+_MOST_CANDIDATES, _MOST_LABELLED = 1600, 600
+_NEIGHBOURS, _GAMMA, _ALPHA = 10, 3, 0.8
 
 
 def propose(
-    view: np.ndarray, labels: np.ndarray, scores: np.ndarray, *, count: int, rng: np.random.Generator
+    vectors: np.ndarray,
+    recording_ids: np.ndarray,
+    labels: np.ndarray,
+    scores: np.ndarray,
+    *,
+    count: int,
+    rng: np.random.Generator,
 ) -> np.ndarray:
     """Up to `count` rows whose label is -1, best first.
 
-    `view` is the (recordings, dimensions) space in which labels spread, and `scores` the (recordings, classes) result.
+    `vectors` are the (passages, dimensions) embeddings, and `scores` the (passages, classes) probabilities.
     """
-    candidates, known = np.flatnonzero(labels < 0), np.flatnonzero(labels >= 0)
-    if not count or not len(candidates):
-        return np.empty(0, int)
-    candidates = np.sort(rng.permutation(candidates)[:_MOST_CANDIDATES])
-    known = known[balanced_sample(labels[known], _MOST_LABELLED, rng)]
-    points, split = view[np.concatenate([known, candidates])], len(known)
-    covariance = np.exp(np.float32(0.5 / max(points.var(axis=0).sum(), 1e-3)) * (points @ points.T - 1))
-    factor = cholesky(covariance[:split, :split] + _NOISE * np.eye(split, dtype=np.float32), lower=True)
-    explained = solve_triangular(factor, covariance[:split, split:], lower=True)
-    left = covariance[split:, split:] - explained.T @ explained
-    return candidates[_greedy(left, 1 + doubt(scores[candidates]), count)]
+    candidates = np.sort(rng.permutation(np.flatnonzero(labels < 0))[:_MOST_CANDIDATES])
+    if not count or len(candidates) < 2:
+        return candidates[:count]
+    rows, size = np.concatenate([candidates, balanced_sample(labels, _MOST_LABELLED, rng)]), len(candidates)
+    similarity = similarities(vectors[rows], recording_ids[rows])[:, :size]
+    represented = similarity[size:].max(axis=0, initial=similarity.min())
+    return candidates[_greedy(similarity[:size], represented, 1 + doubt(scores[candidates]), count)]
+
+
+def similarities(vectors: np.ndarray, recording_ids: np.ndarray) -> np.ndarray:
+    """(rows, rows) the sum of two cosines: of the `vectors`, and of the rows' diffusions over their neighbour graph.
+
+    The first is divided by the vectors' variance. The second follows a class whose shape is long or curved.
+    """
+    graph = affinity(nearest(vectors, _NEIGHBOURS, recording_ids=recording_ids, own_edges=1), gamma=_GAMMA)
+    # The diffusions are the rows of this matrix's inverse, so their products are the inverse of its square.
+    system = eye_array(len(vectors), dtype=np.float32) - np.float32(_ALPHA) * graph
+    products = inv((system @ system).toarray(), overwrite_a=True, assume_a="pos")
+    lengths = np.sqrt(products.diagonal())
+    return products / lengths / lengths[:, None] + vectors @ vectors.T / max(vectors.var(axis=0).sum(), 1e-3)
 
 
 def doubt(scores: np.ndarray) -> np.ndarray:
-    """(recordings,) from 0 to 1: one less the margin between the two best classes, after softening the scores."""
+    """(passages,) from 0 to 1: one less the margin between the two best classes, at a temperature of 3."""
     soft = np.cbrt(np.sort(np.pad(scores, ((0, 0), (2, 0))), axis=1), dtype=np.float32)
     return 1 - (soft[:, -1] - soft[:, -2]) / np.maximum(soft.sum(axis=1), 1)
 
 
 def reason(scores: np.ndarray, classes: list[str], *, novel: bool) -> str:
-    """Why a recording with these (classes,) probabilities was proposed."""
+    """Why a passage with these (classes,) probabilities was proposed."""
     if novel or not scores.any():
-        return "it is unlike any labelled recording, and may be of a new class"
+        return "it is unlike any labelled passage, and may be of a new class"
     first, *rest = np.argsort(-scores)
     if rest and scores[rest[0]] > scores[first] / 4:
         return f"it lies between {classes[first]} and {classes[rest[0]]}, and its label would help with others like it"
-    return "it is typical of recordings that have few labels near them"
+    return "it is typical of passages that have few labels near them"
 
 
-def _greedy(covariance: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
-    """Rows picked one at a time, each as if the earlier ones were labelled. Their updates are kept as low-rank rows."""
-    count = min(count, len(covariance))
-    variances, reach = covariance.diagonal().copy(), np.einsum("ij,ij,j->i", covariance, covariance, weights)
-    updates, picks = np.zeros((count, len(covariance)), np.float32), np.empty(count, int)
-    for turn in range(count):
-        gains = reach / (variances + _NOISE)
-        gains[picks[:turn]] = -np.inf
-        pick = picks[turn] = gains.argmax()
-        earlier = updates[:turn]
-        update = (covariance[pick] - earlier[:, pick] @ earlier) / np.sqrt(variances[pick] + _NOISE)
-        weighted = weights * update
-        reach += update * (update * (weighted @ update) - 2 * (covariance @ weighted - earlier @ weighted @ earlier))
-        variances -= update**2
-        updates[turn] = update
-    return picks
+def _greedy(similarity: np.ndarray, represented: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
+    """Rows of the symmetric `similarity`, each picked as if the earlier ones were labelled.
+
+    `represented` is each row's greatest similarity to a labelled one. A pick changes it for few rows, and the gains are
+    updated from those alone.
+    """
+
+    def gains_from(rows: np.ndarray) -> np.ndarray:
+        return weights[rows] @ np.maximum(similarity[rows] - represented[rows, None], 0)
+
+    represented, picks = represented.copy(), []
+    gains = gains_from(np.arange(len(similarity))).astype(float)
+    for _ in range(min(count, len(similarity))):
+        picks.append(pick := gains.argmax())
+        nearer = np.flatnonzero(similarity[pick] > represented)
+        gains -= gains_from(nearer)
+        represented[nearer] = similarity[pick, nearer]
+        gains += gains_from(nearer)
+        gains[pick] = -np.inf
+    return np.array(picks)

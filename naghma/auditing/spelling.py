@@ -42,7 +42,13 @@ def find_spellings(counts: Mapping[str, int], sound_apart: Callable[[str, str], 
         elif series[label] == series[other] and _numbers(words[label]) == _numbers(words[other]):
             near = spoken[label] == spoken[other] or _one_slip_apart(letters[label], letters[other])
             if near and not sound_apart(label, other):
-                rows.append((label, other, "they are spelt almost alike, and were not told apart by ear"))
+                rows.append(
+                    (
+                        label,
+                        other,
+                        "they are spelt almost alike, and their sound does not tell them apart",
+                    )
+                )
     return with_columns(pd.DataFrame(rows, columns=list(SPELLINGS)), SPELLINGS)
 
 

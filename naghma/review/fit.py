@@ -1,9 +1,7 @@
 """The guesses, and the lists that follow from them, for one set of labels."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-import numpy as np
 import pandas as pd
 
 from naghma.auditing import queue
@@ -11,7 +9,6 @@ from naghma.auditing.checks import check_labels
 from naghma.auditing.suspects import SUSPECTS
 from naghma.catalog.records import Catalog, empty_table
 from naghma.labelling.result import RESULT, Labelling
-from naghma.review.passages import covering_labels
 from naghma.review.run import Task
 
 
@@ -49,22 +46,9 @@ def with_suspects(task: Task, catalog: Catalog, fit: Fit) -> Fit:
 
 
 def _queue(task: Task, catalog: Catalog, labelling: Labelling) -> pd.DataFrame:
-    passages, table = task.passages, task.passages.table
-    given = covering_labels(table, catalog.annotations)
-    usable = table["file"].isin(catalog.recordings.loc[catalog.recordings["split"] != "test", "file"])
-    rows = np.flatnonzero(usable & ~_repeated(table, task.copy_sets, given) & passages.vectors.any(axis=1))
-
-    labels = pd.factorize(np.where(given == "", None, given))[0]
-    scores = passages.chunks @ labelling.chunk_scores[RESULT]
-    count = task.labeller.settings.audit.queue
-    picks = rows[queue.propose(passages.vectors[rows], labels[rows], scores[rows], count=count, rng=task.rng())]
-    novel = table["file"].iloc[picks].isin(labelling.recordings.loc[labelling.recordings["novel"] > 0, "file"])
-    reasons = [queue.reason(scores[row], labelling.classes, novel=new) for row, new in zip(picks, novel, strict=True)]
-    return table.iloc[picks].assign(reason=reasons)
-
-
-def _repeated(passages: pd.DataFrame, copy_sets: Mapping[str, int], given: np.ndarray) -> pd.Series:
-    """Of several copies of a passage, all but one: the one that has a `given` label, if any has."""
-    copies = passages[["start_s"]].assign(set=passages["file"].map(copy_sets))
-    copies = copies.iloc[np.argsort(given == "", kind="stable")]
-    return (copies.duplicated() & copies["set"].notna()).sort_index()
+    chunk_scores = labelling.chunk_scores[RESULT]
+    rows = task.propose(catalog, chunk_scores, count=task.labeller.settings.audit.queue)
+    table, scores = task.passages.table.iloc[rows], task.passages.chunks[rows] @ chunk_scores
+    novel = table["file"].isin(labelling.recordings.loc[labelling.recordings["novel"] > 0, "file"])
+    reasons = [queue.reason(own, labelling.classes, novel=new) for own, new in zip(scores, novel, strict=True)]
+    return table.assign(reason=reasons)

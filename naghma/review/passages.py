@@ -26,6 +26,8 @@ class Passages:
     """(passages, chunks) weights that take the mean over each passage's chunks."""
     vectors: np.ndarray
     """(passages, dimensions) embeddings of unit length."""
+    sources: np.ndarray
+    """(passages,) a number that passages share if they are alike for having been recorded together."""
 
 
 def chunk_table(corpus: Corpus) -> pd.DataFrame:
@@ -48,8 +50,9 @@ def cut_passages(chunks: pd.DataFrame, vectors: Vectors) -> Passages:
     table = table.astype({"start_s": float, "end_s": float}).assign(whole=~table["file"].duplicated(keep=False))
     weights = (1 / np.bincount(numbers))[numbers].astype(np.float32)
     means = csr_array((weights, (numbers, np.arange(len(chunks)))), shape=(len(table), len(chunks)))
-    own = means @ vectors.chunks if vectors.pieces is None else vectors.pieces[chunks["piece"].unique()]
-    return Passages(table.reset_index(drop=True), means, unit(own))
+    if vectors.pieces is None:
+        return Passages(table, means, unit(means @ vectors.chunks), pd.factorize(table["file"])[0])
+    return Passages(table, means, unit(vectors.pieces[chunks["piece"].unique()]), np.arange(len(table)))
 
 
 def covering_labels(passages: pd.DataFrame, labelled: pd.DataFrame) -> np.ndarray:

@@ -1,12 +1,13 @@
 """A finished run, opened for review: for each task, all that no decision changes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from naghma.auditing import queue
 from naghma.auditing.result import Audit
 from naghma.catalog.cells import spelling_key
 from naghma.catalog.records import Catalog
@@ -15,8 +16,8 @@ from naghma.errors import InputError
 from naghma.labelling.labeller import Labeller
 from naghma.labelling.result import Labelling
 from naghma.labelling.search import PassageIndex
-from naghma.review.overview import Groups, draw_map, find_groups
-from naghma.review.passages import Passages, chunk_table, cut_passages
+from naghma.review.overview import GROUPS, TYPICAL, Groups, draw_map, group_around
+from naghma.review.passages import Passages, chunk_table, covering_labels, cut_passages
 from naghma.steps.locate import recording_paths
 from naghma.steps.training import load_labeller, passage_index
 from naghma.steps.workspace import MARKER, Workspace
@@ -90,11 +91,27 @@ class Task:
 
     @cached_property
     def groups(self) -> Groups:
-        return find_groups(self.passages, self.rng())
+        """Their centres are the passages that would be proposed first if there were no labels."""
+        count = min(max(len(self.passages.table) // TYPICAL, 1), GROUPS)
+        unlabelled = replace(self.catalog, annotations=self.catalog.annotations.head(0))
+        return group_around(self.passages, self.propose(unlabelled, np.zeros((len(self.chunks), 0)), count=count))
 
     @cached_property
     def map(self) -> pd.DataFrame:
         return draw_map(self.passages, self.groups, self.rng())
+
+    def propose(self, catalog: Catalog, chunk_scores: np.ndarray, *, count: int) -> np.ndarray:
+        """The rows of `passages` most worth labelling next, given the labels of `catalog` and a fit to them."""
+        passages, table = self.passages, self.passages.table
+        given = covering_labels(table, catalog.annotations)
+        trainable = table["file"].isin(catalog.recordings.loc[~catalog.recordings["test"], "file"])
+        # Of several copies, one is enough to ask about, and none if one is labelled.
+        copies = table[["start_s"]].assign(set=table["file"].map(self.copy_sets)).iloc[np.lexsort([given == ""])]
+        repeated = (copies.duplicated() & copies["set"].notna()).sort_index()
+        rows = np.flatnonzero(trainable & ~repeated & passages.vectors.any(axis=1))
+        labels = pd.factorize(np.where(given == "", None, given))[0]
+        columns = passages.vectors, passages.sources, labels, passages.chunks @ chunk_scores
+        return rows[queue.propose(*(column[rows] for column in columns), count=count, rng=self.rng())]
 
 
 @dataclass(frozen=True)

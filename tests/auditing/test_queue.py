@@ -1,30 +1,35 @@
 import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
 
 from naghma.auditing import queue
 from tests.auditing.archives import clouds
 
 
-def test_picks_equal_a_search_that_refits_every_time():
+def test_picks_equal_a_search_that_scores_every_choice():
     rng = np.random.default_rng(0)
-    factors = rng.normal(size=(30, 12))
-    covariance, weights = factors @ factors.T / 12, rng.uniform(0.1, 1, 30)
-
-    def variance_left(rows):
-        inner = covariance[np.ix_(rows, rows)] + queue._NOISE * np.eye(len(rows))
-        return weights @ np.diag(covariance - covariance[:, rows] @ np.linalg.solve(inner, covariance[rows]))
-
+    points = rng.normal(size=(32, 3))
+    similarity, weights = -cdist(points, points), rng.uniform(0.1, 1, 30)
     picks = []
-    for _ in range(6):
-        gains = {row: -variance_left([*picks, row]) for row in range(30)}
-        picks.append(max(set(gains) - set(picks), key=gains.get))
-    assert queue._greedy(covariance, weights, 6).tolist() == picks
+    for _ in range(10):
+        totals = {row: weights @ similarity[[30, 31, *picks, row], :30].max(axis=0) for row in range(30)}
+        picks.append(max(set(totals) - set(picks), key=totals.get))
+    assert queue._greedy(similarity[:30, :30], similarity[30:, :30].max(axis=0), weights, 10).tolist() == picks
+
+
+@pytest.mark.parametrize("size", [0, 1, 2, 5])
+def test_few_or_equal_passages_are_each_proposed_once(size):
+    vectors, labels = np.full((size, 4), 0.5, np.float32), np.full(size, -1)
+    picks = queue.propose(vectors, 0 * labels, labels, np.zeros((size, 0)), count=9, rng=np.random.default_rng(0))
+    assert sorted(picks) == list(range(size))
 
 
 def test_each_unlabelled_cluster_is_asked_about_once_before_any_twice(monkeypatch):
     monkeypatch.setattr(queue, "_MOST_CANDIDATES", 100)
     truth = np.arange(150) % 6
     labels = np.where(np.arange(150) < 2, truth, -1)
-    picks = queue.propose(clouds(truth, spread=0.3), labels, np.zeros((150, 2)), count=4, rng=np.random.default_rng(0))
+    vectors, scores = clouds(truth, spread=0.3), np.zeros((150, 2))
+    picks = queue.propose(vectors, np.arange(150), labels, scores, count=4, rng=np.random.default_rng(0))
     assert sorted(truth[picks]) == [2, 3, 4, 5]
 
 
