@@ -23,14 +23,14 @@ def propose(
     vectors: np.ndarray,
     recording_ids: np.ndarray,
     labels: np.ndarray,
-    scores: np.ndarray,
+    doubts: np.ndarray,
     *,
     count: int,
     rng: np.random.Generator,
 ) -> np.ndarray:
     """Up to `count` rows whose label is -1, best first.
 
-    `vectors` are the (passages, dimensions) embeddings, and `scores` the (passages, classes) probabilities.
+    `vectors` are the (passages, dimensions) embeddings, and `doubts` each passage's `doubt`.
     """
     candidates = np.sort(rng.permutation(np.flatnonzero(labels < 0))[:_MOST_CANDIDATES])
     if not count or len(candidates) < 2:
@@ -38,7 +38,7 @@ def propose(
     rows, size = np.concatenate([candidates, balanced_sample(labels, _MOST_LABELLED, rng)]), len(candidates)
     similarity = similarities(vectors[rows], recording_ids[rows])[:, :size]
     represented = similarity[size:].max(axis=0, initial=similarity.min())
-    return candidates[_greedy(similarity[:size], represented, 1 + doubt(scores[candidates]), count)]
+    return candidates[_greedy(similarity[:size], represented, 1 + doubts[candidates], count)]
 
 
 def similarities(vectors: np.ndarray, recording_ids: np.ndarray) -> np.ndarray:
@@ -54,18 +54,26 @@ def similarities(vectors: np.ndarray, recording_ids: np.ndarray) -> np.ndarray:
     return products / lengths / lengths[:, None] + vectors @ vectors.T / max(vectors.var(axis=0).sum(), 1e-3)
 
 
-def doubt(scores: np.ndarray) -> np.ndarray:
-    """(passages,) from 0 to 1: one less the margin between the two best classes, at a temperature of 3."""
+def doubt(scores: np.ndarray, *, lists: bool) -> np.ndarray:
+    """(passages,) from 0 to 1: one less the margin between the two best classes, at a temperature of 3.
+
+    With `lists`, each score is one class's own probability, and the margin is that of the class nearest to one half.
+    """
+    if lists:
+        nearest_half = np.minimum(scores, 1 - scores).max(axis=1, initial=0)
+        scores = np.column_stack([nearest_half, 1 - nearest_half]) * scores.any(axis=1, keepdims=True)
     soft = np.cbrt(np.sort(np.pad(scores, ((0, 0), (2, 0))), axis=1), dtype=np.float32)
     return 1 - (soft[:, -1] - soft[:, -2]) / np.maximum(soft.sum(axis=1), 1)
 
 
-def reason(scores: np.ndarray, classes: list[str], *, novel: bool) -> str:
+def reason(scores: np.ndarray, classes: list[str], *, novel: bool, lists: bool) -> str:
     """Why a passage with these (classes,) probabilities was proposed."""
     if novel or not scores.any():
         return "it is unlike any labelled passage, and may be of a new class"
-    first, *rest = np.argsort(-scores)
-    if rest and scores[rest[0]] > scores[first] / 4:
+    first, *rest = np.argsort(np.abs(scores - 0.5) if lists else -scores)
+    if lists and 0.2 < scores[first] < 0.8:
+        return f"it is not clear whether {classes[first]} plays, and its label would help with others like it"
+    if not lists and rest and scores[rest[0]] > scores[first] / 4:
         return f"it lies between {classes[first]} and {classes[rest[0]]}, and its label would help with others like it"
     return "it is typical of passages that have few labels near them"
 

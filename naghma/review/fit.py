@@ -1,6 +1,7 @@
 """The guesses, and the lists that follow from them, for one set of labels."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import pandas as pd
 
@@ -50,5 +51,5 @@ def _queue(task: Task, catalog: Catalog, labelling: Labelling) -> pd.DataFrame:
     rows = task.propose(catalog, chunk_scores, count=task.labeller.settings.audit.queue)
     table, scores = task.passages.table.iloc[rows], task.passages.chunks[rows] @ chunk_scores
     novel = table["file"].isin(labelling.recordings.loc[labelling.recordings["novel"] > 0, "file"])
-    reasons = [queue.reason(own, labelling.classes, novel=new) for own, new in zip(scores, novel, strict=True)]
-    return table.assign(reason=reasons)
+    reason = partial(queue.reason, classes=labelling.classes, lists=task.several)
+    return table.assign(reason=[reason(own, novel=new) for own, new in zip(scores, novel, strict=True)])

@@ -17,7 +17,7 @@ from naghma.review.decisions import shown
 from naghma.review.lists import View
 from naghma.review.media import EXCERPT_S, band_hz
 from naghma.review.state import EXCLUDED_STATUS, State
-from naghma.review.timeline import GIVEN, Segment, current_segments, lanes, names_in, stretches
+from naghma.review.timeline import GIVEN, Segment, current_segments, lanes, names_in, stretches, within
 
 _OPTIONS = 9
 _NEIGHBOURS = 4
@@ -34,72 +34,66 @@ class ItemQuery(BaseModel):
 
 def item(states: Mapping[str, State], task: str, query: ItemQuery) -> dict[str, Any]:
     """The passage as a question in `task`. The timeline has a row for each of `states`."""
-    state, file = states[task], query.file
-    about = _playable(state, file)
-    recording, duration_s = state.recordings.loc[file], about["duration_s"]
+    state, about = states[task], _playable(states[task], query.file)
+    file, duration_s = query.file, about["duration_s"]
     start_s, end_s = query.start_s or 0.0, min(query.end_s or duration_s, duration_s)
     if start_s >= end_s:
-        raise InputError(
-            f"{file} lasts {duration_s:.0f} s, and has no passage from {start_s:g} to {query.end_s or end_s:g} s"
-        )
-    whole = query.start_s is None
-    times = {"start_s": None, "end_s": None} if whole else {"start_s": start_s, "end_s": end_s}
+        asked = f"from {start_s:g} to {query.end_s or end_s:g} s"
+        raise InputError(f"{file} lasts {duration_s:.0f} s, and has no passage {asked}")
+    times = {"start_s": None, "end_s": None} if query.start_s is None else {"start_s": start_s, "end_s": end_s}
     timelines = {name: _segments(each, file, duration_s) for name, each in states.items()}
-    segments, excluded = timelines[task], recording["status"] == EXCLUDED_STATUS
-    inside = [
-        each for each in segments if each.start_s < end_s and each.end_s > start_s and each.status not in SET_ASIDE
-    ]
-    music = stretches(segments, start_s, end_s)
-    labels = _longest_first(music)
-
-    # A recording that is mixed, or labelled in parts, is confirmed passage by passage.
-    in_parts = (state.catalog.spans["file"] == file).any()
-    confirm = [times | {"label": labels[0]}] if whole and len(labels) == 1 and not in_parts else _plain(music)
-    settled = len(confirm) == 1 and (confirm[0]["start_s"], confirm[0]["end_s"]) == tuple(times.values())
-    doubt = _doubt(state, query)
-    guess = doubt.get("suggested") or (recording["label"] if whole else next(iter(labels), ""))
+    question = _question(state, query, times, within(timelines[task], start_s, end_s))
 
     chunks = _chunks_within(state, file, start_s, end_s)
-    nearest = _nearest_labelled(state, file, chunks)
+    nearest, guess, labels = _nearest_labelled(state, file, chunks), question["guess"], question["labels"]
+    # A class that Enter gives needs no digit too.
+    by_enter = labels if question["confirm"] == [times | {"label": label} for label in labels[:1]] else []
     options = _options(state, [guess, *labels], chunks, nearest)
-    options = [name for name in options if state.task.several or not (settled and name == labels[0])][:_OPTIONS]
-    compared = _compared(nearest, [*labels[:1], *options[:1]])
-    latest = state.decisions.latest(file, task)
-    pieces = state.fit.labelling.pieces
-    return (
-        about
-        | times
-        | {
-            "task": task,
-            "several": state.task.several,
-            "seen": state.decisions.stamp(file, task),
-            "latest": shown(latest) if latest else None,
-            "excluded": excluded,
-            "given": bool(inside) and all(each.status == GIVEN for each in inside),
-            "labels": labels,
-            "guess": guess,
-            "confidence": _number(recording["confidence"]) if whole else None,
-            "wrong": doubt.get("score"),
-            "reason": doubt.get("reason") or _reason(state, query),
-            "confirm": confirm,
-            "options": [] if excluded else options,
-            "moment_s": _moment_s(state, chunks, nearest, guess) if whole else start_s,
-            "neighbours": [
-                _playable(state, each.file) | {"label": each.label, "moment_s": each.start_s} for each in compared
-            ],
-            "pieces": pieces.loc[pieces["file"] == file, ["piece", "start_s", "end_s"]].to_dict("records"),
-            "stretches": _plain(stretches(segments, 0, duration_s)),
-            "timeline": [
-                {
-                    "task": name,
-                    "lanes": [
-                        [each._asdict() for each in lane] for lane in lanes(own, several=states[name].task.several)
-                    ],
-                }
-                for name, own in timelines.items()
-            ],
-        }
-    )
+    options = [name for name in options if state.task.several or name not in by_enter][:_OPTIONS]
+    neighbours = [
+        _playable(state, each.file) | {"label": each.label, "moment_s": each.start_s}
+        for each in _compared(nearest, [*labels[:1], *options[:1]])
+    ]
+    moment_s = _moment_s(state, chunks, nearest, guess) if query.start_s is None else start_s
+    choices = {"options": [] if question["excluded"] else options, "neighbours": neighbours, "moment_s": moment_s}
+    return about | times | question | choices | _timeline(states, task, file, timelines)
+
+
+def _question(state: State, query: ItemQuery, times: dict[str, Any], inside: list[Segment]) -> dict[str, Any]:
+    """What stands for the passage, whose music is the segments `inside`, and what to `confirm` it would record."""
+    file, task, whole = query.file, state.task.name, query.start_s is None
+    recording, music, doubt = state.recordings.loc[file], stretches(inside), _doubt(state, query)
+    labels, latest = _longest_first(music), state.decisions.latest(file, task)
+    # A recording that is mixed, or labelled in parts, is confirmed passage by passage.
+    as_one = whole and len(labels) == 1 and not (state.catalog.spans["file"] == file).any()
+    return {
+        "task": task,
+        "several": state.task.several,
+        "seen": state.decisions.stamp(file, task),
+        "latest": shown(latest) if latest else None,
+        "excluded": recording["status"] == EXCLUDED_STATUS,
+        "given": bool(inside) and all(each.status == GIVEN for each in inside),
+        "labels": labels,
+        "guess": doubt.get("suggested") or next(iter(labels), ""),
+        "confidence": _number(recording["confidence"]) if as_one else None,
+        "wrong": doubt.get("score"),
+        "reason": doubt.get("reason") or _reason(state, query),
+        "confirm": [times | {"label": labels[0]}] if as_one else _plain(music),
+    }
+
+
+def _timeline(states: Mapping[str, State], task: str, file: str, segments: dict[str, list[Segment]]) -> dict[str, Any]:
+    pieces = states[task].fit.labelling.pieces
+    pieces = pieces.loc[pieces["file"] == file, ["piece", "start_s", "end_s", "tonic_hz"]].fillna({"tonic_hz": 0})
+    rows = {name: lanes(own, several=states[name].task.several) for name, own in segments.items()}
+    return {
+        "pieces": pieces.to_dict("records"),
+        "set_aside": [each._asdict() for each in segments[task] if each.status in SET_ASIDE],
+        "stretches": _plain(stretches(within(segments[task], 0, math.inf))),
+        "timeline": [
+            {"task": name, "lanes": [[each._asdict() for each in lane] for lane in own]} for name, own in rows.items()
+        ],
+    }
 
 
 def _playable(state: State, file: str) -> dict[str, Any]:
@@ -111,7 +105,6 @@ def _playable(state: State, file: str) -> dict[str, Any]:
         "duration_s": duration_s,
         "excerpt_s": EXCERPT_S,
         "band_hz": band_hz(path),
-        "tonic_hz": _number(recording["tonic_hz"]),
         "pitch_track": is_pitch_track(path),
     }
 

@@ -38,6 +38,8 @@ class Task:
 
     @classmethod
     def load(cls, workspace: Workspace, archive: Path | None) -> "Task":
+        if not (workspace.data / "embeddings").is_dir():
+            raise InputError(f"{workspace.out} has no embeddings, as after an earlier release; repeat its run first")
         catalog, labelling = Catalog.load(workspace.data / "catalog"), Labelling.load(workspace.data / "propagate")
         if not labelling.recordings["file"].isin(catalog.recordings["file"]).all():
             raise InputError(f"the last run of {workspace.name} stopped part of the way; run it again, then review it")
@@ -110,7 +112,8 @@ class Task:
         repeated = (copies.duplicated() & copies["set"].notna()).sort_index()
         rows = np.flatnonzero(trainable & ~repeated & passages.vectors.any(axis=1))
         labels = pd.factorize(np.where(given == "", None, given))[0]
-        columns = passages.vectors, passages.sources, labels, passages.chunks @ chunk_scores
+        doubts = queue.doubt(passages.chunks @ chunk_scores, lists=self.several)
+        columns = passages.vectors, passages.sources, labels, doubts
         return rows[queue.propose(*(column[rows] for column in columns), count=count, rng=self.rng())]
 
 
@@ -118,11 +121,11 @@ class Task:
 class Run:
     tasks: dict[str, Task]
     stamp: object
-    """`file_stamp` of the run's marker, which every later run replaces."""
+    """Its `run_stamp`."""
 
     @classmethod
     def open(cls, out: Path, archive: Path | None) -> "Run":
-        stamp = file_stamp(out / MARKER)
+        stamp = run_stamp(out)
         tasks = (Task.load(workspace, archive) for workspace in Workspace.find_tasks(out))
         return cls({task.name: task for task in tasks}, stamp)
 
@@ -134,6 +137,11 @@ class Run:
     def path(self, file: str) -> Path:
         """Tasks may differ in their recordings, since only modes can be told from a pitch track."""
         return max(self.tasks.values(), key=lambda task: file in task.paths).path(file)
+
+
+def run_stamp(out: Path) -> object:
+    """A value that changes with each run into `out`, and with each of its tasks. It is None while there is no run."""
+    return file_stamp(out / MARKER) and [file_stamp(path) for path in (out / MARKER, *out.glob(f"*/{MARKER}"))]
 
 
 def file_stamp(path: Path) -> object:

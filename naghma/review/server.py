@@ -83,7 +83,8 @@ def create_app(session: Session, secret: str) -> Flask:
 
     @app.errorhandler(HTTPException)
     def refused(error: HTTPException) -> Response:
-        return _refusal(str(error.description), error.code or 500)
+        unexpected = "an unexpected error; the terminal has the details"
+        return _refusal(unexpected if error.code == 500 else str(error.description), error.code or 500)
 
     @app.errorhandler(ValidationError)
     def malformed(error: ValidationError) -> Response:

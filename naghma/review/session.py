@@ -15,11 +15,11 @@ from naghma.review.answers import Answer, UnknownClass, rows_for
 from naghma.review.background import Background, failure
 from naghma.review.decisions import Decisions, shown
 from naghma.review.fit import Fit, first_fit, refit, with_suspects
-from naghma.review.run import Run, file_stamp
+from naghma.review.run import Run, file_stamp, run_stamp
 from naghma.review.state import State
 from naghma.review.summary import summary
 from naghma.steps.rerun import can_rerun, rerun
-from naghma.steps.workspace import MARKER
+from naghma.steps.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Session:
     """Safe to use from several threads."""
 
     def __init__(self, out: Path, *, archive: Path | None = None, who: str = "") -> None:
-        self._out, self._archive, self._who = out, archive, who
+        self._out, self._archive, self._who = Workspace.find_tasks(out)[0].root, archive, who
         self._lock = threading.RLock()
         self._fitting, self._writing = Background(), Background()
         self._unreadable = ""
@@ -162,11 +162,11 @@ class Session:
         self._snapshot = Snapshot(run, states, next(self._revisions))
 
     def _inputs(self) -> object:
-        return file_stamp(self._out / MARKER), self._read_stamp
+        return run_stamp(self._out), self._read_stamp
 
     def _next_job(self) -> Callable[[], None] | None:
         now = self._snapshot
-        if file_stamp(self._out / MARKER) not in (now.run.stamp, None):
+        if run_stamp(self._out) not in (now.run.stamp, None):
             return self._open
         jobs = [(state, refit) for state in now.states.values() if not state.fitted]
         jobs += [(state, with_suspects) for state in now.states.values() if self._judging and not state.fit.judged]

@@ -8,6 +8,7 @@ import pandas as pd
 
 from naghma.catalog.corrections import SAMPLE
 from naghma.catalog.records import Catalog
+from naghma.corpus.passages import SET_ASIDE
 from naghma.review.decisions import Decisions
 from naghma.review.fit import Fit
 from naghma.review.passages import covering_labels
@@ -45,21 +46,30 @@ class State:
 
     @cached_property
     def recordings(self) -> pd.DataFrame:
-        """`Task.recordings` with `label`, `status`, `confidence`, `duration_s` and `tonic_hz` from the fit, overruled
-        by the newer decisions; `given`, the label in the catalogue; and `decided`, whether a decision is in force."""
+        """`Task.recordings` with `label`, `status`, `confidence` and `duration_s` from the fit, overruled by the
+        newer decisions; `given`, the label in the catalogue; and `decided`, whether a decision is in force."""
         table = self.task.recordings.join(self.fit.labelling.recordings.set_index("file"))
         given = self.catalog.recordings.set_index("file")["label"].reindex(table.index)
         whole = self.annotations[(self.annotations["start_s"] == 0) & (self.annotations["end_s"] == np.inf)]
         settled, excluded = table.index.isin(whole["file"]), given.isna()
         taken_back = (table["status"] == GIVEN) & (given == "")
         status = table["status"].fillna("none").mask(taken_back, "unsure").mask(settled, GIVEN)
+        mixed = self._mixed_labels().reindex(table.index)
+        unknown = taken_back | (status == GIVEN) | excluded | (table["label"] == "") | mixed.notna()
         return table.assign(
-            label=table["label"].fillna("").mask(settled, given).mask(excluded, ""),
+            label=mixed.fillna(table["label"]).fillna("").mask(settled, given).mask(excluded, ""),
             status=status.mask(excluded, EXCLUDED_STATUS),
-            confidence=table["confidence"].mask(taken_back | (status == GIVEN) | excluded | (table["label"] == "")),
+            confidence=table["confidence"].mask(unknown),
             given=given.fillna(""),
             decided=table.index.isin(self.catalog.corrections["file"]),
         )
+
+    def _mixed_labels(self) -> pd.Series:
+        """By `file`, the classes of each recording that has one after another. One label would misdescribe it."""
+        segments = self.fit.labelling.segments
+        music = segments[~segments["status"].isin(SET_ASIDE)].drop_duplicates(["file", "label"])
+        mixed = music[music["file"].duplicated(keep=False) & (not self.task.several)]
+        return mixed.groupby("file")["label"].agg(", ".join)
 
     @cached_property
     def suspects(self) -> pd.DataFrame:

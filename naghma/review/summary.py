@@ -16,6 +16,7 @@ def summary(state: State) -> dict[str, Any]:
         "classes": state.classes,
         "counts": {status: int(counts.get(status, 0)) for status in (*STATUSES, EXCLUDED_STATUS)},
         "estimate": state.fit.labelling.estimate,
+        "no_estimate": state.fit.labelling.no_estimate,
         "wrong": state.fit.wrong,
         "measured": _measured(state),
     }

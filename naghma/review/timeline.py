@@ -48,22 +48,27 @@ def current_segments(
     return sorted(_merged(sorted(found, key=lambda each: (each.label, each.start_s))))
 
 
-def stretches(segments: Sequence[Segment], start_s: float, end_s: float) -> list[Segment]:
-    """The music between two times, as passages that do not overlap. Each label lists the segments that lie there."""
-    inside = [
+def within(segments: Sequence[Segment], start_s: float, end_s: float) -> list[Segment]:
+    """The segments of music, cut to what lies between two times."""
+    return [
         each._replace(start_s=max(each.start_s, start_s), end_s=min(each.end_s, end_s))
         for each in segments
         if each.status not in SET_ASIDE and each.start_s < end_s and each.end_s > start_s
     ]
-    cut = (Segment(*times, joined(each.label for each in _over(inside, times[0]))) for times in _cuts(inside))
+
+
+def stretches(segments: Sequence[Segment]) -> list[Segment]:
+    """`segments` as passages that do not overlap. Each label lists the segments that lie there."""
+    cut = (Segment(*times, joined(each.label for each in _over(segments, times[0]))) for times in _cuts(segments))
     return _merged([each for each in cut if each.label])
 
 
 def lanes(segments: Sequence[Segment], *, several: bool) -> list[list[Segment]]:
-    """Rows to draw: one, or with `several` one for each class."""
-    if not several or not segments:
-        return [list(segments)]
-    return [[each for each in segments if each.label == name] for name in sorted({each.label for each in segments})]
+    """Rows of music to draw: one, or with `several` one for each class."""
+    music = [each for each in segments if each.status not in SET_ASIDE]
+    if not several or not music:
+        return [music]
+    return [[each for each in music if each.label == name] for name in sorted({each.label for each in music})]
 
 
 def _cuts(segments: Sequence[Segment]) -> list[tuple[float, float]]:

@@ -29,7 +29,7 @@ def _programs(*alternatives):
 def chromium():
     options = webdriver.ChromeOptions()
     options.binary_location, driver = _programs(("chromium", "chromium-browser"), ("chromedriver",))
-    flags = ["headless", "mute-audio", "disable-component-update", "disable-background-networking"]
+    flags = ["headless", "disable-gpu", "mute-audio", "disable-component-update", "disable-background-networking"]
     for flag in [*flags, "autoplay-policy=no-user-gesture-required", *["no-sandbox"] * (os.geteuid() == 0)]:
         options.add_argument(f"--{flag}")
     return webdriver.Chrome(options, webdriver.ChromeService(driver))

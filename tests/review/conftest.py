@@ -4,6 +4,8 @@ from types import SimpleNamespace
 import pytest
 
 import naghma
+from benchmarks.review_speed import write_large_index
+from naghma.datasets.demo import concerts as rendering
 from tests.commands.runs import TINY, make_table
 from tests.review.archive import write_archive
 from tests.review.browsers import Page, Served, chromium, firefox
@@ -26,6 +28,29 @@ def audit_run(source):
 def index_run(source):
     naghma.index(source.archive, out=source.folder / "indexed", settings=TINY)
     return source.folder / "indexed"
+
+
+@pytest.fixture(scope="package")
+def large_index(audit_run, tmp_path_factory):
+    out = tmp_path_factory.mktemp("large")
+    write_large_index(audit_run, out, recordings=100_000, chunks_each=1)
+    return out
+
+
+@pytest.fixture(scope="package")
+def concert_run(tmp_path_factory):
+    """`ensemble` and `mode`, on four tapes of three pieces. The first two tapes are labelled."""
+    folder = tmp_path_factory.mktemp("concerts")
+    rendering.render(folder, tapes=4, piece_s=20)
+    settings = {f"ensemble.{key}": value for key, value in TINY.items()} | {"evaluate.map_points": 0}
+    naghma.label(folder / "tapes", folder / "labels.csv", out=folder / "out", settings=settings)
+    return folder / "out"
+
+
+@pytest.fixture
+def concerts(concert_run, tmp_path):
+    """A copy of the results of a run with two tasks."""
+    return shutil.copytree(concert_run, tmp_path / "concerts")
 
 
 @pytest.fixture

@@ -1,10 +1,11 @@
 """What the page is for, in Chromium and Firefox."""
 
 from selenium.webdriver import Keys
+from selenium.webdriver.support.select import Select
 
 from naghma.catalog.corrections import EXCLUDED
 from tests.commands.runs import read
-from tests.review.archive import MARKUP, MISLABELLED, MIXED, PERSIAN, kind_of, said
+from tests.review.archive import MARKUP, MISLABELLED, MIXED, PERSIAN, in_force, kind_of, said
 
 
 def test_from_no_labels_to_written_results(browse, indexed):
@@ -67,6 +68,10 @@ def test_the_map_plays_and_the_list_keeps_its_place(browse, audited):
     page.until("location.hash.includes('top=8')")
     page.driver.refresh()
     page.until("document.getElementById('list').scrollTop === 8 * 48")
+    Select(page.find("#filter-label")).select_by_value("bell")
+    Select(page.find("#filter-status")).select_by_value("given")
+    page.until(lambda: page.texts("#rows .name bdi") == [*(f"bell-{number}.wav" for number in range(5)), MISLABELLED])
+    page.click("[data-view=recordings]")
     page.find("#find").send_keys("نی")
     page.until(lambda: page.texts("#rows .name bdi") == [PERSIAN.partition("/")[2]])
     page.click("#rows button")
@@ -77,7 +82,7 @@ def test_the_map_plays_and_the_list_keeps_its_place(browse, audited):
 
 def test_the_timeline_selects_labels_moves_a_boundary_and_searches(browse, audited):
     page = browse(audited, f"view=recordings&file={MIXED}")
-    assert page.text("#question") == "Is this bell, reed, as the timeline shows?"
+    assert page.text("#question") == "Is the timeline right?"
     assert (page.texts(".piece"), page.texts(".segment")) == (["Piece 1"], ["bell", "reed"])
     page.drag("#lanes .lane:last-child", 34.9 / 60, 40 / 60)
     assert said(audited) == [(MIXED, "bell", 25, 40), (MIXED, "reed", 40, 50)]
@@ -87,7 +92,40 @@ def test_the_timeline_selects_labels_moves_a_boundary_and_searches(browse, audit
     page.drag("#lanes .ruler", 45 / 60, 55 / 60)
     assert (page.text("#file"), page.text("#question")) == (f"{MIXED} · 0:45\N{EN DASH}0:55", "Is this reed?")
     page.press("m")
-    assert kind_of(page.find("#rows button").get_attribute("title")) == "reed"
+    assert kind_of(page.texts("#rows .name bdi")[0]) == "reed"
     page.press("n", "سرنا", Keys.ENTER)
     assert said(audited) == [(MIXED, "سرنا", 45, 55)]
     assert page.texts(".segment.given") == ["سرنا"]
+
+
+def test_a_piece_gets_its_instruments_and_its_mode(browse, concerts):
+    page = browse(concerts, "task=ensemble&view=recordings&file=concert-4.flac")
+    assert list(filter(None, page.texts("#lane-names .lane"))) == ["pieces", "ensemble", "mode"]
+    assert "applause" in page.texts(".set-aside")
+    page.click(".piece:nth-child(2)")
+    ticked, last = set(page.texts("[aria-pressed=true] bdi")), page.texts("[aria-pressed] bdi")[-1]
+    page.press(str(len(page.texts("[aria-pressed]"))))
+    page.press(Keys.ENTER)
+    [row] = in_force(concerts)
+    assert (row.task, set(row.new_label.split("; "))) == ("ensemble", ticked ^ {last})
+
+    page.refitted()
+    page.open(f"task=ensemble&view=map&file=concert-4.flac&start_s={row.start_s:g}&end_s={row.end_s:g}")
+    Select(page.find("#task")).select_by_value("mode")
+    page.shows("#lane-names .current", "mode")
+    page.press("n", "Yaman", Keys.ENTER)
+    assert [(each.task, each.new_label, each.start_s) for each in in_force(concerts)[1:]] == [
+        ("mode", "Yaman", row.start_s)
+    ]
+    assert set(page.texts(".segment.given")) == {"Yaman", *row.new_label.split("; ")}
+
+
+def test_a_hundred_thousand_recordings_are_scrolled_through(browse, large_index):
+    page = browse(large_index, "view=recordings")
+    assert page.text("#advice") == "100,000 recordings."
+    page.script("list.scrollTop = list.scrollHeight")
+    page.shows("#rows", "099999.wav")
+    assert len(page.texts("#rows li")) < 50
+    page.until("location.hash.includes('top=999')")
+    page.driver.refresh()
+    page.shows("#rows", "099995.wav")

@@ -2,8 +2,12 @@
 
 import shutil
 
+import pandas as pd
+import pytest
+
 import naghma
 from naghma.catalog.corrections import EXCLUDED
+from naghma.errors import InputError
 from tests.commands.runs import TABLES, TINY, read
 from tests.review.archive import MISLABELLED, MIXED, PERSIAN, Client, kind_of, said
 
@@ -106,3 +110,56 @@ def test_the_results_of_predict_are_reviewed(audit_run, source, tmp_path):
     client.session.wait()
     assert read(out).loc["bell-7.wav", ["label", "status"]].tolist() == ["gong", "given"]
     assert read(out).at["reed-7.wav", "label"] == "reed"
+
+
+def test_results_that_were_copied_are_written_from_the_archive_given(audited, source, tmp_path):
+    moved = shutil.copytree(source.archive, tmp_path / "moved")
+    [fetched] = audited.glob(".naghma/run-*/fetch")
+    for table in (fetched / "listing.parquet", fetched.parent / "catalog" / "recordings.parquet"):
+        pd.read_parquet(table).assign(path=str(tmp_path / "another machine.wav")).to_parquet(table)
+    with pytest.raises(InputError, match="give their folder as --archive"):
+        Client(audited)
+    client = Client(audited, archive=moved)
+    client.decide(client.item(MISLABELLED), "reed")
+    client.post("write")
+    client.session.wait()
+    assert read(audited).at[MISLABELLED, "label"] == "reed"
+    assert Client(audited).session.snapshot().run.path(MIXED) == moved / MIXED
+
+
+def test_several_tasks_share_their_decisions_and_their_results(concerts):
+    # One task's folder opens the whole run.
+    client, tape = Client(concerts / "mode"), "concert-4.flac"
+    assert client.get("state")["tasks"] == ["ensemble", "mode"]
+    [row] = client.rows("recordings", task="mode", find="concert-1")
+    assert sorted(row["label"].split(", ")) == ["Bhairav", "Bhoopali", "Darbari"]
+    times = {name: client.item(tape)["pieces"][0][name] for name in ("start_s", "end_s")}
+    assert client.decide(client.item(tape, **times), "VIOLIN;tab")["known"] == ["tabla"]
+    assert client.decide(client.item(tape, **times), "VIOLIN;daf")["created"] == ["daf"]
+    client.decide(client.item(tape, task="mode", **times), "Yaman")
+    client.decide(client.item("concert-3.flac"), action="exclude")
+    assert client.files("recordings", task="mode", status="excluded") == ["concert-3.flac"]
+
+    client.post("write")
+    client.session.wait()
+    pieces = read(concerts, "pieces")
+    assert pieces.loc[tape, ["ensemble", "mode"]].iloc[0].tolist() == ["daf; violin", "Yaman"]
+    assert "concert-3.flac" not in pieces.index
+    for task in ("ensemble", "mode"):
+        state = client.get("state", task=task)
+        assert (state["problem"], state["writing"]["current"]) == ("", True)
+
+
+def test_a_timed_label_among_the_suspects_opens_at_its_passage(concerts):
+    client = Client(concerts)
+    first, *rest = client.rows("suspect", task="mode")
+    item = client.item(first["file"], task="mode", start_s=first["start_s"], end_s=first["end_s"])
+    assert (len(rest), item["labels"], item["wrong"]) == (5, [first["label"]], first["score"])
+    client.decide(item, view="suspect")
+    assert [row["decided"] for row in client.rows("suspect", task="mode")] == [True] + [False] * 5
+
+
+def test_results_without_embeddings_are_refused(audited):
+    shutil.rmtree(*audited.glob(".naghma/run-*/embeddings"))
+    with pytest.raises(InputError, match="has no embeddings"):
+        Client(audited)

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from naghma.embed.vectors import Vectors
 from naghma.review.passages import CHUNKS_PER_PASSAGE, covering_labels, cut_passages
-from naghma.review.timeline import Segment, current_segments, lanes, stretches
+from naghma.review.timeline import Segment, current_segments, lanes, stretches, within
 
 
 def table(rows, *more):
@@ -44,7 +44,7 @@ def test_given_labels_lie_over_the_guesses_but_not_over_speech():
         (20, 40, "tar", "sure"),
         (40, 60, "ney", "unsure"),
     ]
-    assert stretches(segments, 5, 30) == [Segment(10, 20, "oud"), Segment(20, 30, "tar")]
+    assert stretches(within(segments, 5, 30)) == [Segment(10, 20, "oud"), Segment(20, 30, "tar")]
 
 
 def test_instruments_that_play_together_have_a_lane_each_and_one_label():
@@ -55,7 +55,7 @@ def test_instruments_that_play_together_have_a_lane_each_and_one_label():
         [(50, 60)],
         [(0, 40)],
     ]
-    assert [each[1:3] for each in stretches(segments, 0, 60)] == [
+    assert [each[1:3] for each in stretches(segments)] == [
         (20, "voice"),
         (40, "tabla; voice"),
         (50, "tabla"),

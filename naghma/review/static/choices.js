@@ -1,7 +1,7 @@
 // The buttons and fields that answer the question. They decide only what the user has had time to see.
 
 import { labelOf, namesIn, SEPARATOR } from "./boundary.js";
-import { byId, joined, keyed, make, named } from "./dom.js";
+import { byId, keyed, make, named } from "./dom.js";
 import { warn } from "./notice.js";
 import { samePassage } from "./place.js";
 import { busy } from "./turns.js";
@@ -18,7 +18,7 @@ let settling = null;
 let decide = null;
 
 const asked = ({ task, seen, labels, guess }) => JSON.stringify([task, seen, labels, guess]);
-const ticks = () => ticked ?? namesIn(item.labels[0]);
+const ticks = () => ticked ?? (item.labels.length > 1 ? [] : namesIn(item.labels[0]));
 const edited = () => typed.value.trim() || (ticked && labelOf(ticked));
 const labelled = (label) => ({ passages: [{ start_s: item.start_s, end_s: item.end_s, label }] });
 
@@ -48,13 +48,14 @@ const enter = (given, ...children) => deciding("Enter NumpadEnter", "Enter", "co
 function confirmButton() {
   if (edited()) return [enter(labelled(edited()), "Save ", named(edited()))];
   if (ticked || !item.labels.length) return [];
-  return [enter({ passages: item.confirm }, item.given ? "Keep " : "Yes, ", ...joined(item.labels.map(named), ", "))];
+  const what = item.labels.length > 1 ? "as the timeline shows" : named(item.labels[0]);
+  return [enter({ passages: item.confirm }, item.given ? "Keep " : "Yes, ", what)];
 }
 
 function optionButton(name, at) {
   if (!item.several) {
     const all = item.labels.length > 1 ? "All " : "";
-    return deciding(...digit(at), name === item.guess ? "suggested" : "", labelled(name), all, named(name));
+    return deciding(...digit(at), name === item.guess && !all ? "suggested" : "", labelled(name), all, named(name));
   }
   const onclick = () => {
     ticked = ticks().includes(name) ? ticks().filter((each) => each !== name) : [...ticks(), name];

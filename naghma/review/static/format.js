@@ -1,13 +1,10 @@
 // Numbers, times and classes as the page shows them.
 
-// What the timeline shows beside the classes.
-export const SET_ASIDE = ["speech", "applause"];
-
 export const number = (value) => value.toLocaleString("en");
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 export const percent = (share) => `${Math.round(100 * share)}%`;
 export const chance = (share) => (share > 0.99 ? ">99%" : share < 0.01 ? "<1%" : percent(share));
-export const sentence = (text) => text && `${text[0].toUpperCase()}${text.slice(1)}.`;
+export const sentence = (text) => text && `${text[0].toUpperCase()}${text.slice(1).replace(/\.$/, "")}.`;
 export const baseName = (file) => file.split("/").pop();
 
 export function clock(seconds) {
@@ -30,7 +27,7 @@ const hues = new Map();
 
 // A class keeps its colour while the page is open. Steps of the golden angle keep any number of hues apart.
 export function colour(label) {
-  if (!label || SET_ASIDE.includes(label)) return "hsl(40 5% 62%)";
+  if (!label) return "hsl(40 5% 62%)";
   if (!hues.has(label)) hues.set(label, (172 + 137.5 * hues.size) % 360);
   return `oklch(${hues.get(label) % 2 < 1 ? 72 : 80}% 0.13 ${hues.get(label)})`;
 }

@@ -58,7 +58,7 @@ function showItem(shown) {
   item = shown;
   byId("item").hidden = !item;
   byId("nothing").hidden = Boolean(item);
-  byId("nothing").textContent = NOTHING_OPEN[place.view];
+  byId("nothing").textContent = place.file ? "This passage cannot be opened." : NOTHING_OPEN[place.view];
   if (item) {
     showQuestion(item);
     showTimeline(item);

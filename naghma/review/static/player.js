@@ -5,6 +5,7 @@ import { byId, make, stretch } from "./dom.js";
 import { between, onPress } from "./drag.js";
 import { clock } from "./format.js";
 
+const CURSOR_MS = 50;
 const audio = byId("audio");
 const other = byId("other");
 const picture = byId("picture");
@@ -12,6 +13,7 @@ let item = null;
 let excerpt = null;
 let stopAt = null;
 let comparing = null;
+let following = null;
 
 function excerptAround({ duration_s, excerpt_s }, moment) {
   const start_s = Math.max(0, Math.min(Math.floor(moment), Math.ceil(duration_s - excerpt_s)));
@@ -41,7 +43,8 @@ function draw() {
 
 function follow() {
   draw();
-  if (!audio.paused) requestAnimationFrame(follow);
+  clearTimeout(following);
+  if (!audio.paused) following = setTimeout(follow, CURSOR_MS);
 }
 
 function load(moment) {
@@ -61,6 +64,7 @@ export function seek(wanted) {
   audio.currentTime = moment - excerpt.start_s;
   stopAt = item.start_s !== null && moment < item.end_s ? item.end_s : null;
   showSelection(item);
+  drawTicks(moment);
   play(audio);
   draw();
 }
@@ -72,17 +76,22 @@ function tick(hz, text, className = "") {
   return hz > low && hz < high ? [mark] : [];
 }
 
+// The scale of frequencies, with the tonic of the piece that plays at `moment`.
+function drawTicks(moment) {
+  const marks = item.pitch_track ? [100, 200, 400, 800] : [100, 300, 1000, 3000, 8000];
+  const tonic_hz = item.pieces.find(({ end_s }) => moment < end_s)?.tonic_hz;
+  byId("ticks").replaceChildren(
+    ...marks.flatMap((hz) => tick(hz, hz < 1000 ? `${hz} Hz` : `${hz / 1000} kHz`)),
+    ...(tonic_hz ? tick(tonic_hz, "tonic", "tonic") : []),
+  );
+}
+
 // Opens `shown`, or nothing for null, and plays it.
 export function showPlayer(shown) {
   if (shown?.file !== item?.file) excerpt = null;
   item = shown;
   other.pause();
   if (!item) return audio.pause();
-  const marks = item.pitch_track ? [100, 200, 400, 800] : [100, 300, 1000, 3000, 8000];
-  byId("ticks").replaceChildren(
-    ...marks.flatMap((hz) => tick(hz, hz < 1000 ? `${hz} Hz` : `${hz / 1000} kHz`)),
-    ...(item.tonic_hz ? tick(item.tonic_hz, "tonic", "tonic") : []),
-  );
   byId("earlier").hidden = byId("later").hidden = item.duration_s <= item.excerpt_s;
   seek(item.moment_s);
 }

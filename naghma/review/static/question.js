@@ -8,13 +8,12 @@ const COMPARE_KEYS = "QWER";
 let compared = "";
 
 function question({ excluded, given, labels, guess, latest }) {
-  const names = joined(labels.map(named), ", ");
+  const name = named(labels[0] ?? "");
   if (excluded) return ["Excluded"];
   if (!labels.length) return ["What is this?"];
-  if (labels.length > 1)
-    return given ? ["Labelled in passages: ", ...names] : ["Is this ", ...names, ", as the timeline shows?"];
-  if (!given) return ["Is this ", ...names, "?"];
-  return ["Labelled ", ...names, ...(latest || guess === labels[0] ? [] : [", but sounds like ", named(guess)])];
+  if (labels.length > 1) return [given ? "Labelled in passages" : "Is the timeline right?"];
+  if (!given) return ["Is this ", name, "?"];
+  return ["Labelled ", name, ...(latest || guess === labels[0] ? [] : [", but sounds like ", named(guess)])];
 }
 
 // What a decision in `item.latest` or in the list of decisions did.

@@ -11,7 +11,15 @@ const fileName = (row) =>
 
 function opening(row, open, ...children) {
   const ariaCurrent = String(samePassage(row, place));
-  return button({ className: "opens", title: row.file, ariaCurrent, onclick: () => open(row) }, ...children);
+  return button(
+    {
+      className: "opens",
+      title: [row.file, row.label].filter(Boolean).join("\n"),
+      ariaCurrent,
+      onclick: () => open(row),
+    },
+    ...children,
+  );
 }
 
 function labelled({ label, status, suggested }) {

@@ -12,7 +12,9 @@ function figures({ counts, classes, estimate, measured }) {
   const guessed = sure + unsure ? `, ${number(sure)} sure and ${number(unsure)} unsure guesses` : "";
   return [
     `${counted(all, "recording")}: ${number(given)} labelled${guessed}. ${number(classes.length)} ${classes.length === 1 ? "class" : "classes"}.`,
-    estimate.accuracy === undefined ? "" : ` Estimated accuracy ${interval(estimate)}.`,
+    estimate.accuracy === undefined
+      ? guessed && " Accuracy cannot be estimated yet."
+      : ` Estimated accuracy ${interval(estimate)}.`,
     measured.answers ? ` Measured: ${measured.right} of ${measured.answers} right, ${interval(measured)}.` : "",
   ].join("");
 }
@@ -67,6 +69,7 @@ export function showSummary(state, total) {
   for (const tab of document.querySelectorAll("nav button")) tab.ariaCurrent = String(tab.dataset.view === place.view);
 
   byId("figures").textContent = figures(state);
+  byId("figures").title = state.no_estimate;
   byId("fitting").textContent = state.fitting ? "Updating the guesses…" : "Guesses are up to date.";
   byId("written").replaceChildren(...written(state.writing));
   byId("write").hidden = !state.writing.possible;

@@ -3,14 +3,14 @@
 import { movedBoundary } from "./boundary.js";
 import { byId, make, named, stretch } from "./dom.js";
 import { between, onPress } from "./drag.js";
-import { clock, colour, parseClock, SET_ASIDE, times } from "./format.js";
+import { clock, colour, parseClock, times } from "./format.js";
 import { warn } from "./notice.js";
 import { now, seek } from "./player.js";
 
 // A shorter recording is seen whole in the spectrogram, and has a timeline only if its labels change.
 const SHORTEST_S = 12;
 const RULER_STEPS_S = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200];
-const RULER_MARKS = 9;
+const RULER_MARK_PX = 70;
 const MOST_ZOOM = 64;
 // What each drawn block stands for: `{task, segment}`, and `side` too for a boundary's handle.
 const meanings = new WeakMap();
@@ -20,7 +20,8 @@ let zoom = 1;
 const whole = () => ({ start_s: 0, end_s: item.duration_s });
 
 function ruler() {
-  const step = RULER_STEPS_S.find((each) => item.duration_s / each <= RULER_MARKS * zoom) ?? RULER_STEPS_S.at(-1);
+  const most = (zoom * byId("scroller").clientWidth) / RULER_MARK_PX;
+  const step = RULER_STEPS_S.find((each) => item.duration_s / each <= most) ?? RULER_STEPS_S.at(-1);
   const marks = Array.from({ length: Math.ceil(item.duration_s / step) }, (_, at) => {
     const passage = { start_s: at * step, end_s: Math.min((at + 1) * step, item.duration_s) };
     return stretch(make("span", {}, clock(passage.start_s)), passage, whole());
@@ -29,7 +30,7 @@ function ruler() {
 }
 
 function block(task, segment, className, text) {
-  const title = `${times(segment)} ${segment.status ?? ""}\n${text}`;
+  const title = [times(segment), text, segment.status !== text && segment.status].filter(Boolean).join("\n");
   const element = stretch(make("div", { className, title }, named(text)), segment, whole());
   meanings.set(element, { task, segment });
   return element;
@@ -38,7 +39,7 @@ function block(task, segment, className, text) {
 function segmentBlock(task, segment) {
   const element = block(task, segment, `segment ${segment.status}`, segment.label);
   element.style.setProperty("--colour", colour(segment.label));
-  if (task !== item.task || SET_ASIDE.includes(segment.status)) return element;
+  if (task !== item.task) return element;
   for (const side of ["start_s", "end_s"]) {
     const handle = make("i", { className: `handle ${side}`, title: "Drag to move this boundary" });
     meanings.set(handle, { task, segment, side });
@@ -58,7 +59,8 @@ function showSelection(passage) {
 
 function drawLanes() {
   const pieces = item.pieces.map((piece) => block(item.task, piece, "piece", `Piece ${piece.piece}`));
-  const rows = [{ name: "pieces", lanes: [pieces] }].concat(
+  const setAside = item.set_aside.map((segment) => block(item.task, segment, "set-aside", segment.label));
+  const rows = [{ name: "pieces", lanes: [[...pieces, ...setAside]] }].concat(
     item.timeline.map(({ task, lanes }) => ({
       name: task,
       lanes: lanes.map((lane) => lane.map((segment) => segmentBlock(task, segment))),
@@ -139,6 +141,7 @@ export function setUpTimeline({ select, record }) {
     selectTyped(select);
   };
   byId("whole").onclick = () => select({ start_s: null, end_s: null });
+  window.addEventListener("resize", () => item && drawLanes());
   byId("zoom-in").onclick = () => zoomBy(2);
   byId("zoom-out").onclick = () => zoomBy(1 / 2);
 }
