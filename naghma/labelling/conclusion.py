@@ -51,7 +51,6 @@ def conclude(
         chunk_scores={RESULT: np.where(given, one_hot(labels.chunks, len(labels.classes)), timeline.scores.smoothed)},
         vectors=timeline.recordings.passages.vectors,
         profiles={} if profiles is None else _class_profiles(profiles[within], pieces["label"], labels.classes),
-        out_of_fold=np.zeros_like(timeline.recordings.scores),
     )
 
 

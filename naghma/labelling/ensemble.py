@@ -74,8 +74,9 @@ class EnsembleLabeller(Labeller):
         scores = smoothed_chunks(corpus, head(vectors), vectors, self.settings)
         labelling = conclude_lists(self, labels, scores, classes, calibration)
         labelling = replace(labelling, estimate=estimate, no_estimate=no_estimate)
-        leading = numbers == labels.recordings[rows]
-        labelling.out_of_fold[rows[leading]] = calibration.chances(examples[leading])
+        labelling = labelling.with_out_of_fold(
+            rows, [labels.classes[one] for one in numbers], calibration.chances(examples)
+        )
         if baselines:
             labelling = self.with_methods(labelling, {"probe": probe(vectors)})
         classifier = Classifier(head, vectors[:0], np.zeros((0, len(classes)), np.float32), self.settings.propagate)
@@ -128,7 +129,6 @@ def _joined(parts: Sequence[Labelling], classes: list[str], *, sure: float) -> L
         segments=segments.iloc[order].reset_index(drop=True),
         scores={RESULT: whole},
         chunk_scores={RESULT: np.column_stack([part.chunk_scores[RESULT][:, 1] for part in parts])},
-        out_of_fold=np.zeros_like(whole),
     )
 
 

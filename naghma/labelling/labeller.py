@@ -90,8 +90,9 @@ class Labeller:
         proposed = labelling.recordings.query("status in ('sure', 'unsure')")["confidence"].to_numpy()
         estimate, no_estimate = estimate_accuracy(proposed, calibration, evidence)
         labelling = replace(labelling, estimate=estimate, no_estimate=no_estimate)
-        leading = example_labels == labels.recordings[recordings]
-        labelling.out_of_fold[recordings[leading]] = examples.scores[leading]
+        labelling = labelling.with_out_of_fold(
+            recordings, [labels.classes[one] for one in example_labels], examples.scores
+        )
         if baselines:
             probe = nodes.by_chunk(fit.probe(nodes.graph.vectors))
             votes = one_hot(best_classes(labelling.chunk_scores[RESULT]), classes)

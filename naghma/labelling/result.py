@@ -1,7 +1,7 @@
 """What propagation concluded about an archive, in the form that every later stage reads."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import compress
 from pathlib import Path
 
@@ -10,7 +10,7 @@ import pandas as pd
 from safetensors.numpy import load_file, save
 
 from naghma.catalog.classes import joined
-from naghma.catalog.records import load_table, save_tables
+from naghma.catalog.records import empty_table, load_table, save_tables
 from naghma.classify.presence import best_members
 from naghma.classify.scores import best_classes
 from naghma.store import write_json
@@ -20,11 +20,12 @@ RESULT = "propagation"
 
 SEGMENTS = ["file", "start_s", "end_s", "label", "confidence", "status"]
 PIECES = ["file", "piece", "start_s", "end_s", "label", "confidence", "status", "tonic_hz"]
+OUT_OF_FOLD = {"file": "", "label": "", "predicted": ""}
 
 PLAYING_S = 10
 """An instrument that plays for less than this is not named for a longer piece."""
 
-_TABLES = ("recordings", "pieces", "segments", "chunks", "history")
+_TABLES = ("recordings", "pieces", "segments", "chunks", "out_of_fold", "history")
 _ARRAYS = ("scores", "chunk_scores", "profiles")
 
 
@@ -57,8 +58,8 @@ class Labelling:
     """(recordings, dimensions) of unit length; zeros for a recording with no music. No network in them saw a label."""
     profiles: dict[str, np.ndarray]
     """For modes, each class's share of time by pitch: equal bins over the octave that starts at the tonic."""
-    out_of_fold: np.ndarray
-    """(recordings, classes) scores of trained-on recordings, got without their group's labels; zeros for the rest."""
+    out_of_fold: pd.DataFrame = field(default_factory=lambda: empty_table(OUT_OF_FOLD))
+    """One row for each label of a trained-on recording, and what was `predicted` there without its group's labels."""
     estimate: dict[str, float] = field(default_factory=dict)
     """`accuracy`, `low` and `high`: the accuracy expected on unlabelled recordings. Empty if that cannot be told."""
     no_estimate: str = ""
@@ -75,14 +76,19 @@ class Labelling:
             return best_lists(scores, self.classes)[0]
         return np.array([*self.classes, ""], object)[best_classes(scores)]
 
+    def with_out_of_fold(self, recordings: np.ndarray, labels: list[str], scores: np.ndarray) -> "Labelling":
+        """With the (examples, classes) out-of-fold `scores` of what lies under `labels` in the rows `recordings`."""
+        files, predicted = self.recordings["file"].to_numpy()[recordings], self.best_labels(scores)
+        table = pd.DataFrame({"file": files, "label": labels, "predicted": predicted}, dtype=str)
+        return replace(self, out_of_fold=table[predicted != ""])
+
     def save(self, folder: Path) -> None:
         """Write into `folder`, which exists."""
         save_tables(folder, {name: getattr(self, name) for name in _TABLES})
         for name in _ARRAYS:
             arrays = {key: np.ascontiguousarray(value, np.float32) for key, value in getattr(self, name).items()}
             (folder / f"{name}.safetensors").write_bytes(save(arrays))
-        for name in ("vectors", "out_of_fold"):
-            np.save(folder / f"{name}.npy", getattr(self, name))
+        np.save(folder / "vectors.npy", self.vectors)
         about = {name: getattr(self, name) for name in ("classes", "estimate", "no_estimate", "lists")}
         write_json(folder / "labelling.json", about)
 
@@ -91,7 +97,7 @@ class Labelling:
         parts = json.loads((folder / "labelling.json").read_bytes())
         parts |= {name: load_table(folder, name) for name in _TABLES}
         parts |= {name: dict(sorted(load_file(folder / f"{name}.safetensors").items())) for name in _ARRAYS}
-        return cls(**parts, **{name: np.load(folder / f"{name}.npy") for name in ("vectors", "out_of_fold")})
+        return cls(**parts, vectors=np.load(folder / "vectors.npy"))
 
 
 def best_lists(probabilities: np.ndarray, classes: list[str]) -> tuple[np.ndarray, np.ndarray]:

@@ -64,11 +64,12 @@ def by_window(truth: pd.DataFrame, spans: pd.DataFrame, windows: pd.DataFrame, c
 
 
 def out_of_fold(catalogue: pd.DataFrame, labelling: Labelling) -> pd.DataFrame:
-    """One row a training recording that was also scored without its group's labels."""
-    predicted = labelling.best_labels(labelling.out_of_fold)
-    table = labelling.recordings[["file"]].assign(part="out_of_fold", predicted=predicted)[predicted != ""]
+    """One row for each label of a training recording that was also scored without its group's labels."""
     trained = catalogue.loc[catalogue["split"] == "train", ["file", "group", "label", "original_label"]]
-    return table.merge(trained, on="file")
+    table = labelling.out_of_fold.merge(trained.rename(columns={"label": "leading"}), on="file")
+    # Only a recording's leading label is kept as it was before the corrections.
+    original = table["original_label"].where(table["label"] == table["leading"], table["label"])
+    return table.assign(part="out_of_fold", original_label=original)
 
 
 def confusion(table: pd.DataFrame, *, lists: bool) -> pd.DataFrame:

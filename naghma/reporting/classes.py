@@ -9,6 +9,9 @@ from naghma.reporting.evaluation import Evaluation
 from naghma.reporting.metrics import wilson_interval
 from naghma.reporting.timelines import LONG_S
 
+ENOUGH_RECORDINGS = 20
+"""A score from fewer is mostly chance, so only its interval is used."""
+
 _NAMED = 3
 _STATUSES = ["given", "sure", "unsure"]
 
@@ -59,8 +62,11 @@ def scored_classes(classes: pd.DataFrame, confusion: pd.DataFrame) -> pd.DataFra
 
 
 def weak_classes(table: pd.DataFrame) -> list[str]:
-    """The classes of `class_table` whose whole interval of F1 lies below the mean F1 of all, worst first."""
-    weak = table[table["f1_high"] < table["f1"].mean()]
+    """The classes of `class_table` whose whole interval of F1 lies below the mean F1 of all, worst first.
+
+    A class that was measured on few recordings may have been lucky, so it enters the mean with its interval's low end.
+    """
+    weak = table[table["f1_high"] < table["f1"].where(table["count"] >= ENOUGH_RECORDINGS, table["f1_low"]).mean()]
     return weak.sort_values("f1_high", kind="stable")["label"].head(_NAMED).tolist()
 
 

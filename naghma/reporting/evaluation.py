@@ -202,7 +202,7 @@ def _estimate_rows(labelling: Labelling, folds: pd.DataFrame) -> list[headline.R
     if not (estimate := labelling.estimate):
         return []
     return [
-        ("estimate", estimate["accuracy"], estimate["low"], estimate["high"], len(folds), folds["group"].nunique(), 1)
+        ("estimate", estimate["accuracy"], estimate["low"], estimate["high"], *folds[["file", "group"]].nunique(), 1)
     ]
 
 

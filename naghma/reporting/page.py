@@ -16,7 +16,7 @@ from naghma.catalog.records import Catalog
 from naghma.catalog.sample import sample_answers
 from naghma.labelling.result import Labelling
 from naghma.reporting import charts
-from naghma.reporting.classes import class_table, most_unsure, weak_classes
+from naghma.reporting.classes import ENOUGH_RECORDINGS, class_table, most_unsure, weak_classes
 from naghma.reporting.evaluation import Evaluation
 from naghma.reporting.metrics import wilson_interval
 from naghma.reporting.plots import measured_lengths, plot_charts
@@ -129,13 +129,15 @@ def _render_task(findings: Findings, out: Path, rows: int, drawn_timelines: str,
         ),
         by_ear=_by_ear(findings.catalog, labels),
         classes=classes,
+        enough_recordings=ENOUGH_RECORDINGS,
         weak=weak_classes(classes),
         most_unsure=most_unsure(classes),
         suspects=_suspects(findings.audit),
         most_suspects=max(rows, _MOST_SUSPECTS),
         copies=_copies(findings.audit.copies),
         new_classes=_new_classes(findings.clusters),
-        doubtful=labels[labels["status"] == "unsure"].sort_values("confidence", kind="stable"),
+        doubtful=_least_confident(labels, labelling.pieces, findings.held_out),
+        in_pieces=labelling.pieces["file"].duplicated().any(),
         timelines=drawn_timelines,
         held_out=labels["file"].isin(findings.held_out).sum(),
         has_model=findings.has_model,
@@ -155,6 +157,14 @@ def _suspects(audit: Audit) -> pd.DataFrame:
     listed = ranked[(ranked["score"] >= _SUSPECT) | (expected & (ranked["score"] >= _DOUBTFUL))]
     # A reason's percentages leave out how rare wrong labels are, so they would seem to contradict the score.
     return listed.assign(reason=[re.sub(r" \((?:under |over )?\d+%\)", "", text) for text in listed["reason"].tolist()])
+
+
+def _least_confident(labels: pd.DataFrame, pieces: pd.DataFrame, held_out: pd.Series) -> pd.DataFrame:
+    """The unsure recordings; and in place of one that has several pieces, its unsure pieces with their times."""
+    parts = pieces[pieces["file"].duplicated(keep=False) & ~pieces["file"].isin(held_out)]
+    whole = labels[~labels["file"].isin(parts["file"])]
+    table = pd.concat([whole, parts.assign(duration_s=parts["end_s"] - parts["start_s"])])
+    return table[table["status"] == "unsure"].sort_values("confidence", kind="stable")
 
 
 def _by_ear(catalog: Catalog, labels: pd.DataFrame) -> dict[str, float]:

@@ -66,7 +66,7 @@ def _predictions(catalog: Catalog, labelling: Labelling, draws: pd.DataFrame) ->
     labels = labelling.recordings.set_index("file")["label"]
     own = recordings.loc[recordings["split"] != "train", ["file"]]
     return {
-        "out_of_fold": answers.out_of_fold(recordings, labelling),
+        "out_of_fold": answers.out_of_fold(recordings, labelling).query("label == leading"),
         "draw_1": own.assign(predicted=own["file"].map(labels).fillna("")),
         **{f"draw_{draw}": table for draw, table in draws.groupby("draw")},
     }

@@ -86,7 +86,6 @@ def finished_run(folder, truth, labels, *, vectors=None, sounds=None, spans=(), 
         },
         vectors=vectors,
         profiles={},
-        out_of_fold=0 * scores,
         estimate={},
     ).save(workspace.data / "propagate")
 

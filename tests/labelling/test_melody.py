@@ -51,7 +51,7 @@ def archive(tracks=TRACKS, labels=TWO_EACH, tonics=TONICS, timed=(), more=None):
     spans = [{"file": names[-1], "start_s": start, "end_s": end, "label": CLASSES[own]} for start, end, own in timed]
     annotations = with_columns(pd.DataFrame([*table.to_dict("records"), *spans]), ANNOTATIONS)
     corpus = build_corpus(table, annotations.dropna(), features.get, chunk_s=30, keeps_speech=False)
-    return corpus, SimpleNamespace(recordings=table, annotations=annotations)
+    return corpus, SimpleNamespace(recordings=table, annotations=annotations, task="mode")
 
 
 def labeller_of(corpus, catalog, settings=SETTINGS):
@@ -150,9 +150,9 @@ def test_a_wrong_tonic_is_reported_and_set_aside_unless_that_is_turned_off(caplo
 
 def test_a_wrong_label_reaches_neither_its_own_score_nor_the_vectors(labelling):
     noisy = run(labels=np.where(np.arange(32) == 0, 2, TRUTH))
-    assert (noisy.out_of_fold.argmax(axis=1) == TRUTH).all()
+    assert (noisy.out_of_fold["predicted"].map(noisy.classes.index) == TRUTH).all()
     np.testing.assert_allclose(noisy.vectors, labelling.vectors, atol=1e-5)
-    assert not labelling.out_of_fold[TWO_EACH < 0].any()
+    assert labelling.out_of_fold["file"].tolist() == labelling.recordings["file"][TWO_EACH >= 0].tolist()
 
 
 def test_timed_labels_teach_only_their_own_passages():

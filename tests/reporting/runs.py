@@ -117,7 +117,9 @@ def small_run(rows=ROWS, classes=CLASSES):
             "history": pd.DataFrame(),
             "scores": scores,
             "chunk_scores": {method: values[chunks["recording"].to_numpy(int)] for method, values in scores.items()},
-            "out_of_fold": peaked(run["label"].where(run["status"] == "given", ""), classes),
+            "out_of_fold": run.loc[run["status"] == "given", ["file", "label"]].assign(
+                predicted=lambda own: own["label"]
+            ),
             "vectors": scores["propagation"] * np.random.default_rng(0).uniform(0.8, 1, (len(run), len(classes))),
             "profiles": {},
             "estimate": {},

@@ -11,7 +11,7 @@ from naghma.reporting.evaluation import Evaluation
 from naghma.reporting.projection import project
 from naghma.settings.reporting import Evaluate
 from naghma.steps.evaluate import evaluate
-from tests.reporting.runs import ROWS, peaked, small_run, table
+from tests.reporting.runs import ROWS, small_run, table
 
 TEMPLATES = Path(__file__).parents[2] / "stages" / "plots"
 
@@ -122,7 +122,7 @@ def test_a_class_with_a_bar_in_its_name_is_one_label(tmp_path):
 
 def test_without_truth_the_confusion_is_out_of_fold_and_every_plot_is_still_written(tmp_path):
     run = small_run([row for row in ROWS if row[1] in ("train", "")])
-    run.labelling["out_of_fold"] = peaked(["ney", "ney", "", ""])
+    run.labelling["out_of_fold"] = table("file label predicted", ("a.wav", "ney", "ney"), ("b.wav", "tar", "ney"))
     evaluation = evaluated(run, tmp_path, map_points=100)
     assert evaluation.confusion.to_numpy().tolist() == [["ney", "ney", 1], ["tar", "ney", 1]]
     assert evaluation.headline() == {}

@@ -10,7 +10,7 @@ import pytest
 from naghma.catalog.corrections import CORRECTIONS
 from naghma.catalog.records import with_columns
 from naghma.reporting import charts
-from naghma.reporting.classes import scored_classes
+from naghma.reporting.classes import scored_classes, weak_classes
 from naghma.reporting.metrics import by_class
 from naghma.reporting.rendering import percent
 from naghma.reporting.timelines import timelines
@@ -203,6 +203,15 @@ def test_many_labels_name_the_weak_class(tmp_path):
     assert "zarb is clearly weaker than the rest" in Page(run.finish(tmp_path)[0]).sections["classes"]
 
 
+def test_one_mistake_beside_lucky_classes_names_no_weak_class():
+    truth = pd.Series(list("aaabbbcccddddddeeeeeeeee"))
+    predicted = truth.mask(truth.index == 9, "")
+    pairs = pd.DataFrame({"label": truth, "predicted": predicted}).value_counts().reset_index()
+    assert weak_classes(scored_classes(by_class(truth, predicted), pairs)) == []
+    predicted = truth.mask(truth == "d", "")
+    assert weak_classes(scored_classes(by_class(truth, predicted), pairs)) == ["d"]
+
+
 def test_the_range_of_f1_holds_the_true_value():
     rng, names = np.random.default_rng(0), np.array(list("abcd"))
     truth, held = np.repeat(np.arange(4), 5), []
@@ -308,6 +317,18 @@ def test_every_class_of_a_tape_is_listed_and_a_suspect_passage_has_its_times(tmp
         assert row in sections["classes"]
     assert "applause" not in sections["classes"]
     assert "j.wav1:40 to 3:20 zither ney 90%" in sections["checks"]
+
+
+def test_a_tape_is_judged_by_its_pieces_and_by_each_of_its_labels(tmp_path):
+    run = tape_run(CLASSES, ("ney", "sure"), ("tar", "unsure"))
+    run.labelling["pieces"] = run.labelling["segments"].assign(piece=1, tonic_hz=220.0)
+    run.labelling["out_of_fold"] = table("file label predicted", *[("a.wav", name, name) for name in CLASSES])
+    run.tables["truth"] = run.tables["truth"][:0]
+    sections = Page(run.finish(tmp_path)[0]).sections
+    assert "hold 10 pieces, which pieces.csv lists: 3 given, 4 sure, 3 unsure." in sections["verdict"]
+    assert "j.wav1:40 to 3:20 tar 90% 100 s" in sections["checks"]
+    assert "taken for" not in sections["confusion"]
+    assert sections["classes"].count(" 1 21\N{EN DASH}100%") == 3
 
 
 def test_several_tasks_share_one_page(tmp_path):
