@@ -8,10 +8,10 @@ import numpy as np
 from naghma.classify.scores import unit
 from naghma.corpus.passages import Corpus
 from naghma.embed.embeddings import Embeddings
-from naghma.embed.tonic import Clues, TonicFinder, candidates, likeliest_hz
+from naghma.embed.tonic import Clues, TonicFinder, candidates
 from naghma.features.description import describe
 from naghma.features.drone import DRONE_BLOCK_S
-from naghma.features.melody import BINS, Melody
+from naghma.features.melody import BINS, Melody, melodic_seconds
 from naghma.features.pitch import PITCH_RATE
 from naghma.progress import track
 from naghma.settings.melody import Melody as MelodySettings
@@ -30,7 +30,7 @@ class MelodyEmbedder:
     scale: np.ndarray
     """(description,) what gives each part its weight."""
     axes: np.ndarray
-    """(description, dimensions) the archive's principal axes."""
+    """(description, dimensions) the archive's principal axes, whitened."""
 
     def __call__(self, corpus: Corpus, beliefs: np.ndarray | None = None) -> Embeddings:
         """`beliefs` are the (pieces, BINS) probabilities of each piece's tonic, if those are known already."""
@@ -47,26 +47,30 @@ class MelodyEmbedder:
             pieces[row], chunks[chunks_of[row]] = found[0], found[1:]
             profiles[row] = melody.above(int(belief.argmax())).histogram() / len(melody)
             if np.isnan(given_hz[row]):
-                tonic_hz[row] = likeliest_hz(melody, belief)
+                tonic_hz[row] = melody.tonic_hz(int(belief.argmax()))
         return Embeddings({"melody": chunks}, {"melody": pieces}, {"hz": tonic_hz, "profile": profiles})
 
     def embed(self, melodies: list[Melody], belief: np.ndarray) -> np.ndarray:
-        """(melodies, dimensions) embeddings, no longer than 1, of parts of one piece; zeros for an empty one."""
+        """(melodies, dimensions) embeddings of parts of one piece; zeros for an empty one."""
         centred = np.zeros((len(melodies), len(self.mean)), np.float32)
         for row, melody in zip(centred, melodies, strict=True):
             if len(melody):
-                row[:] = np.concatenate(expected_description(melody, belief, self.landmarks, self.settings)) - self.mean
+                # Models of formats 1 and 2 lack the last parts.
+                parts = expected_description(melody, belief, self.landmarks, self.settings)
+                row[:] = np.concatenate(parts)[: len(row)] - self.mean
         return unit(centred * self.scale) @ self.axes
 
     def tensors(self) -> Tensors:
         arrays = {name: getattr(self, name) for name in ("landmarks", "mean", "scale", "axes")}
-        return arrays | {"anchors": self.finder.anchors.view(np.float32), "anchor_beliefs": self.finder.beliefs}
+        arrays |= {"anchors": self.finder.anchors.view(np.float32), "anchor_beliefs": self.finder.beliefs}
+        return arrays | {"closes": np.array([self.finder.closes])}
 
     @classmethod
     def from_tensors(cls, tensors: Tensors, all_settings: Settings) -> "MelodyEmbedder":
         settings = all_settings.train_encoder.melody
         anchors = tensors["anchors"].view(np.complex64)
-        finder = TonicFinder(anchors, tensors["anchor_beliefs"], settings.tonic_neighbours, settings.check_tonics)
+        beliefs, closes = tensors["anchor_beliefs"], bool(tensors["closes"].item())
+        finder = TonicFinder(anchors, beliefs, settings.tonic_neighbours, settings.check_tonics, closes)
         return cls(settings, finder, *(tensors[name] for name in ("landmarks", "mean", "scale", "axes")))
 
 
@@ -78,7 +82,8 @@ def piece_melodies(corpus: Corpus, rows: np.ndarray, description: str) -> Iterat
         if recording != loaded:
             features, loaded = corpus.features(recording), recording
         pitch_hz = features.pitch_hz[start_s * PITCH_RATE : end_s * PITCH_RATE]
-        if len(melody := Melody.of(pitch_hz, corpus.music(recording)[start_s:end_s])):
+        music = corpus.music(recording)[start_s:end_s]
+        if len(melody := Melody.of(pitch_hz, melodic_seconds(pitch_hz, music))):
             first = min(round(start_s / DRONE_BLOCK_S), (start_s + end_s) // 2 // DRONE_BLOCK_S)
             drone = features.drone[first : max(round(end_s / DRONE_BLOCK_S), first + 1)]
             yield row, Melody(melody.steps, melody.frames + start_s * PITCH_RATE, melody.reference_hz), drone
@@ -87,9 +92,9 @@ def piece_melodies(corpus: Corpus, rows: np.ndarray, description: str) -> Iterat
 def expected_description(
     melody: Melody, belief: np.ndarray, landmarks: np.ndarray, settings: MelodySettings
 ) -> list[np.ndarray]:
-    """The parts of a description, averaged over the tonics that `belief` leaves open.
+    """The parts of a description, averaged over the tonics that are likely under `belief`.
 
-    Recordings in one mode hesitate between the same degrees. They stay alike so, where a forced choice would part them.
+    Pieces in one mode have the same rival tonics. Their averages are similar even where their first choices differ.
     """
     weighted = [
         [

@@ -2,11 +2,13 @@
 
 import logging
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 from scipy.linalg import eigh
 
 from naghma.classify.scores import unit
+from naghma.classify.whitening import neighbour_whitening
 from naghma.corpus.passages import Corpus
 from naghma.embed.archive_tonics import settle_tonics
 from naghma.embed.embeddings import Embeddings
@@ -21,10 +23,12 @@ from naghma.settings.sections import Settings
 
 logger = logging.getLogger(__name__)
 
-# The axes come from at most this many pieces.
-_SAMPLE = 2000
+# The axes, and their whitening, come from at most this many pieces.
+_SAMPLE, _WHITENING_SAMPLE = 2000, 1000
 _FEWEST_DESCRIBED, _SHORTEST_PASSAGE_S = 128, 25
 _NAMED = 10
+# A piece is dealt into two halves in turns of this length. Their covariance is shrunk by this multiple of its mean.
+_TURN_S, _SHRINKAGE = 10, 5
 
 
 def fit_melody(corpus: Corpus, all_settings: Settings) -> tuple[MelodyEmbedder, Embeddings]:
@@ -41,8 +45,11 @@ def fit_melody(corpus: Corpus, all_settings: Settings) -> tuple[MelodyEmbedder, 
         rng.permutation(phrases(melody.above(int(belief.argmax())), settings.phrase_s), axis=1)[:, :each]
         for melody, belief in melodies(rng.permutation(sample)[: settings.phrases], "Sampling phrases")
     ]
-    described = _with_passages(melodies(sample, "Describing melodies"), most=_FEWEST_DESCRIBED // len(sample))
+    passages = _FEWEST_DESCRIBED // len(sample)
+    described = _with_passages(melodies(sample, "Describing melodies"), most=passages)
     embedder = _fit_axes(described, np.concatenate(drawn, axis=1), finder, settings)
+    sample = np.sort(rng.permutation(sample)[:_WHITENING_SAMPLE])
+    embedder = _whitened(embedder, _with_passages(melodies(sample, "Whitening"), most=passages))
     return embedder, embedder(corpus, beliefs)
 
 
@@ -99,3 +106,20 @@ def _fit_axes(
     return MelodyEmbedder(
         settings, finder, landmarks, mean, scale, descriptions.T @ (vectors[:, kept] / values[kept] ** 0.5)
     )
+
+
+def _whitened(embedder: MelodyEmbedder, melodies: Iterable[tuple[Melody, np.ndarray]]) -> MelodyEmbedder:
+    """`embedder`, with less weight on the ways in which halves of one piece differ, and then neighbouring pieces.
+
+    Both pairs share a mode, so those differences are chance, or come from the performer and the recording.
+    """
+    found = []
+    for melody, belief in melodies:
+        odd = np.arange(len(melody)) // min(_TURN_S * PITCH_RATE, -(-len(melody) // 2)) % 2 == 1
+        found.append(embedder.embed([melody, melody.part(odd), melody.part(~odd)], belief))
+    wholes, first, second = np.stack(found, axis=1)
+    variances, axes = eigh((first - second).T @ (first - second), driver="evd")
+    axes /= np.sqrt(variances / (variances.mean() + 1e-12) + _SHRINKAGE)
+    vectors = unit(wholes @ axes)
+    axes = axes @ neighbour_whitening(vectors, np.arange(len(vectors)), dimensions=len(axes)).axes
+    return replace(embedder, axes=embedder.axes @ axes)

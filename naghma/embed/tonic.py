@@ -1,4 +1,4 @@
-"""Finding a tonic by comparison: similar recordings, each transposed to fit, say where their own tonics fall.
+"""Finding a tonic by comparison: similar pieces, each transposed to fit, say where their own tonics fall.
 
 A *belief* is a (BINS,) array: the probability that each pitch class of a melody is its tonic.
 """
@@ -10,49 +10,49 @@ from scipy import fft
 from scipy.ndimage import maximum_filter1d
 from scipy.special import expit, softmax
 
+from naghma.classify.scores import shares
 from naghma.features.melody import BINS, Melody, blur, unit
 from naghma.features.pitch import PITCH_RATE
-from naghma.features.tonic import drone_cue, melody_cue
+from naghma.features.tonic import OWN_POWER, closing_cue, drone_cue, holding_cue
 
 _HARMONICS = np.arange(1, 21)
 # Turning an outline by a bin multiplies each of its harmonics by a phase.
 _TURNS = np.exp(2j * np.pi * np.outer(_HARMONICS, np.arange(BINS)) / BINS).astype(np.complex64)
 _BATCH = 8
 
-_SHARPNESS = 20
-# A recording that is no more alike than this has no more say than the melody's own cue.
-_ALIKE = 0.7
+# Neighbours are weighted by a softmax of this multiple of their cosines. The melody's own cue takes part in that
+# softmax as if it were a neighbour with the second value as its cosine.
+_SHARPNESS, _OWN_COSINE = 20, 0.7
+# Every pitch class gets at least this share of the leading one's votes, so that a drone can overrule the neighbours.
 _LEAST_VOTE = 0.02
-_OWN_SAY = 0.25
-_CANDIDATES = 5
-_DISTINCT_BINS = 11
-# A tonic stays open while it is this likely, against the likeliest.
-_OPEN = 0.25
-# A given tonic is set aside where it leaves a melody this many times as far from its few nearest as another does.
-_DOUBT = 1.6
-_WITNESSES = 4
-# A distance that means nothing, however many times another it is.
-_SLACK = 0.03
+# Candidates are the peaks of a belief, each the highest within so many bins, that reach this share of the highest.
+_CANDIDATES, _DISTINCT_BINS, _LEAST_SHARE = 5, 11, 0.25
+# A given tonic is set aside if the melody's distance to its few nearest anchors is more, by this factor and margin,
+# than it is from the estimated tonic.
+_NEAREST, _DOUBT_FACTOR, _DOUBT_MARGIN = 4, 1.6, 0.03
 
 
 @dataclass(frozen=True)
 class Clues:
-    """What recordings say about their tonics, each by itself."""
+    """What pieces say about their tonics, each by itself."""
 
     outlines: np.ndarray
-    """(recordings, harmonics, channels) complex: the Fourier series, round the octave, of several distributions."""
-    melody: np.ndarray
-    """(recordings, BINS) `melody_cue`."""
+    """(pieces, harmonics, channels) complex: the Fourier series, round the octave, of several distributions."""
+    closing: np.ndarray
+    """(pieces, BINS) `closing_cue`."""
+    holding: np.ndarray
+    """(pieces, BINS) `holding_cue`."""
     drone: np.ndarray
-    """(recordings, BINS) `drone_cue`."""
+    """(pieces, BINS) `drone_cue`."""
     given: np.ndarray
-    """(recordings,) the bin of the given tonic, or -1."""
+    """(pieces,) the bin of the given tonic, or -1."""
 
     @classmethod
     def of(cls, melody: Melody, drone: np.ndarray, tonic_hz: float) -> "Clues":
         """The clues of one melody, which is not empty. `tonic_hz` is NaN where none is given."""
         given = -1 if np.isnan(tonic_hz) else melody.bin_of(tonic_hz)
-        return cls(_outline(melody)[None], melody_cue(melody)[None], drone_cue(melody, drone)[None], np.array([given]))
+        parts = _outline(melody), closing_cue(melody), holding_cue(melody), drone_cue(melody, drone), np.array(given)
+        return cls(*(part[None] for part in parts))
 
     @classmethod
     def joined(cls, parts: list["Clues"]) -> "Clues":
@@ -61,22 +61,24 @@ class Clues:
     def take(self, rows: np.ndarray) -> "Clues":
         return Clues(*(array[rows] for array in vars(self).values()))
 
-    def own(self) -> np.ndarray:
-        """(recordings, BINS) the two cues together, as probabilities."""
-        both = self.melody * self.drone
-        return both / both.sum(axis=1, keepdims=True)
+    def own(self, *, closes: bool) -> np.ndarray:
+        """(pieces, BINS) beliefs from the drone, and from the closing cue or else the holding cue."""
+        if closes:
+            return shares(self.closing * self.drone)
+        # The holding cue is much the sharper of the two, and would overrule a drone.
+        return shares(self.holding * self.drone ** (1 / OWN_POWER))
 
 
 @dataclass(frozen=True)
 class Matches:
-    """Each recording's most similar anchors, under whichever transposition suits each best."""
+    """Each piece's most similar anchors, under whichever transposition suits each best."""
 
     anchors: np.ndarray
-    """(recordings, neighbours) rows of the anchors."""
+    """(pieces, neighbours) rows of the anchors."""
     shifts: np.ndarray
-    """(recordings, neighbours) the recording's bin on which the anchor's bin 0 falls."""
+    """(pieces, neighbours) the piece's bin on which the anchor's bin 0 falls."""
     weights: np.ndarray
-    """(recordings, neighbours) they sum to nearly 1 where any anchor is really alike, and to less where none is."""
+    """(pieces, neighbours) they sum to nearly 1 where any anchor is really similar, and to less where none is."""
 
     @classmethod
     def find(cls, outlines: np.ndarray, anchors: np.ndarray, *, neighbours: int, selves: np.ndarray) -> "Matches":
@@ -89,20 +91,20 @@ class Matches:
             cross = np.ascontiguousarray(outlines[rows].transpose(1, 0, 2)) @ theirs
             by_shift = np.concatenate([cross.real, cross.imag]).reshape(len(turns), -1).T @ turns
             shifts = by_shift.argmax(axis=1)
-            likeness = by_shift[np.arange(len(shifts)), shifts].reshape(-1, len(anchors))
-            likeness[selves[rows, None] == np.arange(len(anchors))] = -np.inf
-            best = np.argsort(-likeness, axis=1)[:, :neighbours]
+            cosines = by_shift[np.arange(len(shifts)), shifts].reshape(-1, len(anchors))
+            cosines[selves[rows, None] == np.arange(len(anchors))] = -np.inf
+            best = np.argsort(-cosines, axis=1)[:, :neighbours]
             at = np.arange(len(best))[:, None], best
-            found.append((best, shifts.reshape(likeness.shape)[at], likeness[at]))
-        best, shifts, likeness = map(np.concatenate, zip(*found, strict=True))
-        weights = softmax(_SHARPNESS * np.pad(likeness, ((0, 0), (0, 1)), constant_values=_ALIKE), axis=1)
+            found.append((best, shifts.reshape(cosines.shape)[at], cosines[at]))
+        best, shifts, cosines = map(np.concatenate, zip(*found, strict=True))
+        weights = softmax(_SHARPNESS * np.pad(cosines, ((0, 0), (0, 1)), constant_values=_OWN_COSINE), axis=1)
         return cls(best, shifts, weights[:, :-1])
 
     def take(self, rows: np.ndarray) -> "Matches":
         return Matches(self.anchors[rows], self.shifts[rows], self.weights[rows])
 
     def vote(self, beliefs: np.ndarray) -> np.ndarray:
-        """(recordings, BINS) the neighbours' beliefs about their tonics, (anchors, BINS), in each recording's key."""
+        """(pieces, BINS) the neighbours' beliefs about their tonics, (anchors, BINS), in each piece's key."""
         votes = np.zeros((len(self.anchors), BINS))
         for anchor, shift, weight in zip(self.anchors.T, self.shifts.T, self.weights.T, strict=True):
             votes += weight[:, None] * beliefs[anchor[:, None], (np.arange(BINS) - shift[:, None]) % BINS]
@@ -111,7 +113,7 @@ class Matches:
 
 @dataclass(frozen=True)
 class TonicFinder:
-    """Recordings of the archive, against which any other is placed."""
+    """Pieces of the archive, against which any other is placed."""
 
     anchors: np.ndarray
     """(anchors, harmonics, channels) outlines with bin 0 on the likeliest tonic."""
@@ -119,49 +121,46 @@ class TonicFinder:
     """(anchors, BINS) turned likewise."""
     neighbours: int
     check_given: bool
+    closes: bool
+    """Whether the closing cue suits the archive better than the holding cue."""
 
     def find(self, clues: Clues, selves: np.ndarray) -> np.ndarray:
-        """(recordings, BINS) beliefs. A given tonic is certain unless it is checked and plainly wrong."""
+        """(pieces, BINS) beliefs. A given tonic is certain unless it is checked and plainly wrong."""
         matches = Matches.find(clues.outlines, self.anchors, neighbours=self.neighbours, selves=selves)
-        beliefs = judge(clues, matches, self.beliefs)
+        beliefs = judge(clues, matches, self.beliefs, closes=self.closes)
         found = beliefs.argmax(axis=1)
         stands = clues.given >= 0
-        if self.check_given and len(self.anchors) > _WITNESSES:
+        if self.check_given and len(self.anchors) > _NEAREST:
             as_given, as_found = (self._distance(clues.outlines, tonics, selves) for tonics in (clues.given, found))
-            stands &= as_given < _DOUBT * as_found + _SLACK
+            stands &= as_given < _DOUBT_FACTOR * as_found + _DOUBT_MARGIN
         return np.where(stands[:, None], certain(clues.given), beliefs).astype(np.float32)
 
     def _distance(self, outlines: np.ndarray, tonics: np.ndarray, selves: np.ndarray) -> np.ndarray:
-        """(recordings,) the cosine distance to the nearest few anchors, tonic on tonic."""
+        """(pieces,) the cosine distance to the nearest few anchors, tonic on tonic."""
         ours, theirs = (a.reshape(len(a), -1).view(np.float32) for a in (turned(outlines, tonics), self.anchors))
-        likeness = np.where(selves[:, None] == np.arange(len(theirs)), -1, ours @ theirs.T)
-        return 1 - np.partition(likeness, -_WITNESSES, axis=1)[:, -_WITNESSES:].mean(axis=1)
+        cosines = np.where(selves[:, None] == np.arange(len(theirs)), -1, ours @ theirs.T)
+        return 1 - np.partition(cosines, -_NEAREST, axis=1)[:, -_NEAREST:].mean(axis=1)
 
 
-def judge(clues: Clues, matches: Matches, beliefs: np.ndarray) -> np.ndarray:
-    """(recordings, BINS) beliefs from the drone and the neighbours' votes, or the melody where none is alike."""
-    votes = matches.vote(beliefs) + (1 - matches.weights.sum(axis=1, keepdims=True)) * clues.own()
+def judge(clues: Clues, matches: Matches, beliefs: np.ndarray, *, closes: bool) -> np.ndarray:
+    """(pieces, BINS) beliefs from the drone and the neighbours' votes, or the melody where none is similar."""
+    votes = matches.vote(beliefs) + (1 - matches.weights.sum(axis=1, keepdims=True)) * clues.own(closes=closes)
     odds = (votes + _LEAST_VOTE * votes.max(axis=1, keepdims=True)) * clues.drone
-    return odds / odds.sum(axis=1, keepdims=True)
+    return shares(odds if closes else odds * clues.holding**OWN_POWER)
 
 
 def certain(tonics: np.ndarray) -> np.ndarray:
-    """(recordings, BINS) the belief in known tonics, with room for a performer's intonation."""
+    """(pieces, BINS) the belief in known tonics, with room for a performer's intonation."""
     return blur(BINS, 20)[tonics] / blur(BINS, 20)[0].sum()
 
 
 def candidates(belief: np.ndarray) -> list[tuple[int, float]]:
-    """The few tonics that a belief leaves open, likeliest first, with weights that sum to 1."""
+    """The few tonics that are likely under a belief, likeliest first, with weights that sum to 1."""
     peaks = np.flatnonzero(belief == maximum_filter1d(belief, _DISTINCT_BINS, mode="wrap"))
     peaks = peaks[np.argsort(-belief[peaks], kind="stable")[:_CANDIDATES]]
-    peaks = peaks[belief[peaks] >= _OPEN * belief.max()]
+    peaks = peaks[belief[peaks] >= _LEAST_SHARE * belief.max()]
     weights = belief[peaks] ** 2
     return list(zip(peaks.tolist(), (weights / weights.sum()).tolist(), strict=True))
-
-
-def likeliest_hz(melody: Melody, belief: np.ndarray) -> float:
-    """The one tonic to report. Where the neighbours leave several open, the melody's own cue decides."""
-    return melody.tonic_hz(int((belief * melody_cue(melody) ** _OWN_SAY).argmax()))
 
 
 def turned(outlines: np.ndarray, tonics: np.ndarray) -> np.ndarray:
@@ -177,7 +176,7 @@ def _outline(melody: Melody) -> np.ndarray:
     histograms = np.array([melody.histogram(each) for each in weights]) @ blur(48, 15)
     surface = blur(12, 40).T @ melody.surface(PITCH_RATE // 2) @ blur(48, 20)
     series = fft.rfft(np.sqrt(np.concatenate([histograms, surface])))[:, _HARMONICS]
-    # Many recordings do not end where the music does, so the close counts for less.
+    # Many pieces do not end where the music does, so the close counts for less.
     parts = [
         unit(series[: len(weights)], axis=1) * [[1], [1], [1], [0.5], [0.4]],
         np.sqrt(3) * unit(series[len(weights) :]),

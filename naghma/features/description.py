@@ -17,6 +17,9 @@ PHRASE_BINS = 60
 _PHRASE_LENGTHS = (3 / 8, 1)
 _PHRASE_SHARPNESS = (27, 36)
 _TRIPLE_HOP = 5
+# An ornament moves by between these many bins. Its slides are measured over the first number of frames, and a swing
+# from one turning point to the next takes at most the second.
+_ORNAMENT_BINS, _SLIDE_FRAMES, _SWING_FRAMES = (5, 50), 6, 30
 
 _WEIGHTS = {
     "short phrases": (1.0, 1.0, 0.4),
@@ -25,6 +28,8 @@ _WEIGHTS = {
     "registers": (0.3, 0.5, 0.5),
     "note pairs": (0.9,),
     "triples": (0.7,),
+    "slides": (1.5,),
+    "swings": (1.5,),
 }
 PART_WEIGHTS = np.concatenate(list(_WEIGHTS.values()))
 """How much of the variance between recordings each part of a description is given."""
@@ -47,16 +52,36 @@ def describe(melody: Melody, landmarks: np.ndarray, *, phrase_s: float, delay_s:
     spans = np.array([np.ones(len(melody)), melody.opening(0.15 * len(melody)), melody.close(0.06 * len(melody))])
     parts = []
     for own, theirs, sharpness in zip(phrases(melody, phrase_s), landmarks, _PHRASE_SHARPNESS, strict=True):
-        likeness = np.exp(sharpness * (own @ theirs.T - 1))
-        parts += list(np.cbrt(spans[:, ::PITCH_RATE].astype(np.float32) @ likeness))
+        similarity = np.exp(sharpness * (own @ theirs.T - 1))
+        parts += list(np.cbrt(spans[:, ::PITCH_RATE].astype(np.float32) @ similarity))
     parts += [_smooth(melody.surface(delay, span)) for span in spans]
     parts += [_registers(melody, span) for span in spans]
-    parts += [_smooth(melody.notes().surface(2)), _triples(melody, 2 * delay)]
+    parts += [_smooth(melody.notes().surface(2)), _triples(melody, 2 * delay), *_ornaments(melody)]
     return [unit(part.ravel()) for part in parts]
 
 
 def _smooth(surface: np.ndarray) -> np.ndarray:
     return np.sqrt(blur(24, 28).T @ surface @ blur(48, 20))
+
+
+def _ornaments(melody: Melody) -> list[np.ndarray]:
+    """Surfaces of the pitch where it moves: of its slides, and of its swings between turning points.
+
+    Ragas that hold only their tonic and fifth differ mostly in how they move around the other degrees.
+    """
+    contour, starts = gaussian_filter1d(melody.steps.astype(float), 1.2), np.arange(len(melody) - _SLIDE_FRAMES)
+    turns = 1 + np.flatnonzero(np.diff(np.sign(np.diff(contour))))
+
+    def surface(first: np.ndarray, second: np.ndarray, most_frames: float) -> np.ndarray:
+        moves = melody.steps[second] - melody.steps[first]
+        kept = (melody.frames[second] - melody.frames[first] <= most_frames) & (np.abs(moves) >= _ORNAMENT_BINS[0])
+        cells = (moves % BINS * BINS + melody.steps[first] % BINS)[kept & (np.abs(moves) <= _ORNAMENT_BINS[1])]
+        return np.bincount(cells, minlength=BINS * BINS).reshape(BINS, BINS).astype(np.float32)
+
+    return [
+        np.sqrt(blur(40, 20).T @ surface(starts, starts + _SLIDE_FRAMES, 1.5 * _SLIDE_FRAMES) @ blur(40, 22)),
+        np.sqrt(blur(24, 40).T @ surface(turns[:-1], turns[1:], _SWING_FRAMES) @ blur(30, 30)),
+    ]
 
 
 def _registers(melody: Melody, weights: np.ndarray) -> np.ndarray:

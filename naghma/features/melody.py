@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from scipy.ndimage import median_filter
+from scipy.ndimage import correlate1d, median_filter
 
 from naghma.features.pitch import PITCH_RATE
 
@@ -22,6 +22,8 @@ _STEADY_BINS = 3
 _NEW_NOTE_BINS = 6
 # A melody this short is taken for an excerpt, and one this long for a whole performance.
 _EXCERPT_S = (20, 50)
+# A stretch of about this length has a melody if, for this share of it, the pitch is so many bins from its commonest.
+_STRETCH_S, _MOVING_SHARE, _AWAY_BINS = 30, 0.03, 5
 
 
 @dataclass(frozen=True)
@@ -102,6 +104,16 @@ class Melody:
         cells = (second - first) % BINS * BINS + first % BINS
         counts = np.bincount(cells, None if weights is None else weights[:-delay], BINS * BINS)
         return counts.reshape(BINS, BINS).astype(np.float32)
+
+
+def melodic_seconds(pitch_hz: np.ndarray, music: np.ndarray) -> np.ndarray:
+    """The (seconds,) mask `music` without the stretches that have no melody, such as a drum solo or a drone alone."""
+    melody, seconds, melodic = Melody.of(pitch_hz, music), np.flatnonzero(music), np.zeros_like(music)
+    for stretch in np.array_split(seconds, max(len(seconds) // _STRETCH_S, 1)) if len(melody) else ():
+        counts = melody.during(stretch[0], stretch[-1] + 1).histogram()
+        on_one_note = correlate1d(counts, np.ones(2 * _AWAY_BINS + 1), mode="wrap").max()
+        melodic[stretch] = counts.sum() - on_one_note >= _MOVING_SHARE * len(stretch) * PITCH_RATE
+    return melodic
 
 
 @cache

@@ -35,7 +35,8 @@ def _from_format_2(about: dict[str, Any], tensors: Tensors) -> Saved:
         # Its SSA never reached a result: a recording was scored as a whole.
         about["lengths"] = []
         combination = Combination({"melody": 1.0}, ()).tensors()
-        new = {"embedder": parts["encoder"], "combination": combination, "head": parts["whole"]}
+        embedder = parts["encoder"] | {"closes": np.array([True])}
+        new = {"embedder": embedder, "combination": combination, "head": parts["whole"]}
         new["chunk_head"] = parts["window"]
     else:
         new = _timbre_from_format_2(parts, classes) | {"ssa": old.get("ssa", {})}
