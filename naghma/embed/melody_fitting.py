@@ -121,5 +121,5 @@ def _whitened(embedder: MelodyEmbedder, melodies: Iterable[tuple[Melody, np.ndar
     variances, axes = eigh((first - second).T @ (first - second), driver="evd")
     axes /= np.sqrt(variances / (variances.mean() + 1e-12) + _SHRINKAGE)
     vectors = unit(wholes @ axes)
-    axes = axes @ neighbour_whitening(vectors, np.arange(len(vectors)), dimensions=len(axes)).axes
+    axes = axes @ neighbour_whitening(vectors, np.arange(len(vectors))).axes
     return replace(embedder, axes=embedder.axes @ axes)
