@@ -1,126 +1,164 @@
-"""Makam recognition by the melody method, beside peers on pitch-class histograms.
+"""Modes and tonics on real corpora, beside nearest neighbours under the best transposition.
 
-    python -m benchmarks.modes TABLES PITCH_FOLDER
+    python -m benchmarks.modes CORPUS... [--tonics CORPUS] [--excerpts]
 
-TABLES holds `truth.csv` (`file`, `label`, `tonic_hz`, `group`, `fold`) and draws of a few labels, `few-*.csv`. The
-method is given every recording, as it is in an archive, but only the labels and tonics that a row allows.
+A corpus holds `truth.csv` (`file`, `label`, `group`, and perhaps `tonic_hz` and `fold`), `pitch.tar.xz` and draws of a
+few labels, `few-*.csv`. The method is given every recording, as it is in an archive, but only a draw's labels.
 """
 
+import argparse
 import io
 import logging
-import sys
+import tarfile
 import time
-from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
-from naghma.training import melody
-from naghma.training.corpus import Corpus, cut_chunks
-from sklearn.neighbors import KNeighborsClassifier
-from sklearn.semi_supervised import LabelSpreading
-from sklearn.svm import SVC
+from scipy import fft
 
+from naghma.catalog.records import ANNOTATIONS, Catalog, with_columns
 from naghma.catalog.splits import group_folds
-from naghma.features.extract import extract
+from naghma.corpus.labels import given_labels
+from naghma.corpus.passages import build_corpus
+from naghma.embed.melody_fitting import fit_melody
+from naghma.embed.vectors import choose_combination
+from naghma.features.extract import extract, from_pitch
 from naghma.features.melody import Melody, blur, unit
+from naghma.features.pitch import PITCH_RATE
+from naghma.features.stored import Features
+from naghma.features.tonic import estimate_tonic
+from naghma.labelling.labeller import Labeller
 from naghma.settings.merging import resolve
 
 SETTINGS = resolve(task="mode")
-TONIC_CENTS = 25
-Peer = Callable[[np.ndarray, np.ndarray], np.ndarray]
-PEERS: dict[str, Peer] = {
-    "3-NN": lambda x, y: KNeighborsClassifier(3, weights="distance").fit(x[y >= 0], y[y >= 0]).predict(x),
-    "SVM": lambda x, y: SVC(C=10).fit(x[y >= 0], y[y >= 0]).predict(x),
-    "LabelSpreading": lambda x, y: LabelSpreading("knn", n_neighbors=10, alpha=0.5).fit(x, y).transduction_,
-}
+DRAWS, TONIC_CENTS, EXCERPT_S = 5, 25, 90
 
 
-class Bench:
-    def __init__(self, truth: pd.DataFrame, tracks: Path, folder: Path, *, kept: np.ndarray) -> None:
-        """`kept` is the share of each track, from its start, that is used."""
-        self.labels, classes = pd.factorize(truth["label"], sort=True)
-        self.tonic_hz = truth["tonic_hz"].to_numpy()
-        music, histograms = [], []
-        for row, (file, tonic_hz) in enumerate(zip(truth["file"], self.tonic_hz, strict=True)):
-            features = extract(tracks / file, SETTINGS.features, io.BytesIO())
-            features.save(folder, str(row))
-            music.append(np.linspace(0, 1, len(features.speech)) <= kept[row])
-            tune = Melody.of(features.pitch_hz, music[-1])
-            histograms.append(unit(np.sqrt(tune.above(tune.bin_of(tonic_hz)).histogram() @ blur(120, 10))))
-        self.histograms = np.array(histograms)
-        recordings = truth[["file"]].assign(key=truth.index.astype(str), group=truth.index)
-        table = cut_chunks(music, SETTINGS.window_s)
-        self.corpus = Corpus(list(classes), recordings, music, [~slices for slices in music], table, folder)
-
-    def encode(self, tonics_given: np.ndarray) -> None:
-        recordings = self.corpus.recordings.assign(tonic_hz=np.where(tonics_given, self.tonic_hz, np.nan))
-        self.corpus = replace(self.corpus, recordings=recordings)
-        melody.train_encoder(self.corpus, SETTINGS, self.corpus.folder)
-
-    def hits(self, tested: np.ndarray, *, peers: bool) -> pd.DataFrame:
-        """Whether each answer is right for the `tested` recordings, whose labels are hidden."""
-        labels, corpus = np.where(tested, -1, self.labels), self.corpus
-        chunks = corpus.chunks.assign(label=labels[corpus.chunks["recording"]])
-        corpus = replace(corpus, recordings=corpus.recordings.assign(label=labels), chunks=chunks)
-        evidence = melody.propagate(corpus, SETTINGS, corpus.folder, corpus.folder)
-        answers = {
-            "naghma": evidence.scores["propagation"].argmax(axis=1),
-            "no graph": evidence.scores["supervised"].argmax(axis=1),
-        } | {name: peer(self.histograms, labels) for name, peer in PEERS.items() if peers}
-        hits = pd.DataFrame({name: found == self.labels for name, found in answers.items()})
-        hits["tonic"] = np.abs((1200 * np.log2(evidence.tonic_hz / self.tonic_hz) + 600) % 1200 - 600) <= TONIC_CENTS
-        return hits.assign(both=hits["naghma"] & hits["tonic"])[tested]
+def read_corpus(folder: Path) -> tuple[pd.DataFrame, dict[str, Features]]:
+    """The truth, and the features of each pitch track and sound file by name."""
+    with TemporaryDirectory() as scratch, tarfile.open(folder / "pitch.tar.xz") as packed:
+        packed.extractall(scratch, filter="data")
+        paths = [*Path(scratch).rglob("*.pitch"), *folder.glob("audio/*")]
+        features = {path.name: extract(path, SETTINGS.features, io.BytesIO()) for path in paths}
+    return pd.read_csv(folder / "truth.csv"), features
 
 
-def measure(tables: Path, tracks: Path, folder: Path) -> dict[str, pd.DataFrame]:
-    truth = pd.read_csv(tables / "truth.csv")
-    bench, everyone = Bench(truth, tracks, folder, kept=np.ones(len(truth))), np.ones(len(truth), bool)
-    published = [truth["fold"].to_numpy() == fold for fold in range(10)]
-    by_artist = group_folds(bench.labels, pd.factorize(truth["group"])[0], 10, np.random.default_rng(0))
-    draws = [
-        pd.read_csv(path, index_col="file")["label"][truth["file"]].isna().to_numpy()
-        for path in sorted(tables.glob("few-*.csv"))
-    ]
+def read_draws(folder: Path, truth: pd.DataFrame) -> list[np.ndarray]:
+    """Masks of the labelled recordings: the corpus's own draws, and then seeded ones of the same size."""
+    tables = [pd.read_csv(path).dropna(subset="label") for path in sorted(folder.glob("few-*.csv"))]
+    each = tables[0]["label"].value_counts().max()
+    tables += [truth.groupby("label").sample(each, random_state=seed) for seed in range(len(tables), DRAWS)]
+    return [truth["file"].isin(table["file"]).to_numpy() for table in tables]
 
-    def over(splits: list[np.ndarray], *, peers: bool) -> pd.DataFrame:
-        return pd.concat([bench.hits(tested, peers=peers) for tested in splits])
 
-    start = time.process_time()
-    bench.encode(everyone)
-    bench.hits(draws[0], peers=False)
-    print(f"Embedding and propagation: {time.process_time() - start:.0f} s of CPU for {len(truth)} tracks")
-    rows = {
-        "ten folds, tonic given": over(published, peers=True),
-        "folds by artist, tonic given": over([by_artist == fold for fold in range(10)], peers=True),
-        "few labels, tonic given": over(draws, peers=True),
+def unrelated(truth: pd.DataFrame, given: np.ndarray) -> np.ndarray:
+    """The recordings whose group holds no labelled recording of their class."""
+    return ~pd.Series(given).groupby([truth["group"], truth["label"]]).transform("any").to_numpy()
+
+
+def catalog_of(files: list[str], annotations: pd.DataFrame) -> Catalog:
+    recordings = pd.DataFrame({"file": files, "key": files, "group": files, "split": "train"})
+    return Catalog(recordings, with_columns(annotations, ANNOTATIONS), pd.DataFrame(), pd.DataFrame(), "mode")
+
+
+def embedded(features: dict[str, Features], tonics: pd.DataFrame | None = None) -> Labeller:
+    """An archive, embedded in memory as `naghma label --task mode` would embed it."""
+    catalog = catalog_of(list(features), pd.DataFrame() if tonics is None else tonics)
+    corpus = build_corpus(
+        catalog.recordings, catalog.annotations, features.get, chunk_s=SETTINGS.features.chunk_s, keeps_speech=False
+    )
+    embedder, embeddings = fit_melody(corpus, SETTINGS)
+    combination = choose_combination(corpus, embeddings, given_labels(corpus, catalog), SETTINGS.propagate)
+    return Labeller(corpus, embedder, embeddings, combination, SETTINGS)
+
+
+def peer_similarities(features: list[Features], tonics_hz: np.ndarray | None) -> np.ndarray:
+    """(recordings, recordings) cosines of time-delayed surfaces, from the tonics or under the best transposition."""
+    melodies = [Melody.of(own.pitch_hz) for own in features]
+    if tonics_hz is not None:
+        melodies = [melody.above(melody.bin_of(hz)) for melody, hz in zip(melodies, tonics_hz, strict=True)]
+    surfaces = np.array([unit(np.sqrt(blur(24, 28).T @ own.surface(20) @ blur(60, 20))) for own in melodies])
+    if tonics_hz is not None:
+        return np.tensordot(surfaces, surfaces, ((1, 2), (1, 2)))
+    series = fft.rfft(surfaces).transpose(2, 0, 1)
+    return np.array(
+        [fft.irfft(own[:, None] @ series.conj().mT, axis=0).max(axis=0)[0] for own in series.swapaxes(0, 1)]
+    )
+
+
+def right_tonics(found_hz: np.ndarray, true_hz: np.ndarray) -> np.ndarray:
+    return np.abs((1200 * np.log2(found_hz / true_hz) + 600) % 1200 - 600) <= TONIC_CENTS
+
+
+def spread(values: list[float]) -> str:
+    return f"{100 * np.mean(values):.1f} ± {100 * np.std(values, ddof=1):.1f}"
+
+
+def report_modes(name: str, truth: pd.DataFrame, features: dict[str, Features], draws: list[np.ndarray]) -> None:
+    files, labels = truth["file"].tolist(), truth["label"].to_numpy()
+    features, numbers = {file: features[file] for file in files}, pd.factorize(labels)[0]
+    folds = group_folds(numbers, pd.factorize(truth["group"])[0], 10, np.random.default_rng(0))
+    splits = {
+        "few labels, by group": [(given, unrelated(truth, given)) for given in draws],
+        "few labels, all the others": [(given, ~given) for given in draws],
+        "ten folds by group": [(folds != fold, folds == fold) for fold in np.unique(folds)],
     }
-    bench.encode(~everyone)
-    rows |= {"ten folds, no tonic": over(published, peers=False), "few labels, no tonic": over(draws, peers=False)}
-    estimated = []
-    for tested in published:
-        bench.encode(~tested)
-        estimated.append(bench.hits(tested, peers=False))
-    rows["ten folds, test tonics estimated"] = pd.concat(estimated)
+    if "fold" in truth:
+        splits["ten published folds"] = [(truth["fold"] != fold, truth["fold"] == fold) for fold in range(10)]
+    for tonics in [None, truth[["file", "tonic_hz"]]] if "tonic_hz" in truth else [None]:
+        start = time.process_time()
+        labeller = embedded(features, tonics)
+        print(f"{name}, {'no' if tonics is None else 'all'} tonics: embedded in {time.process_time() - start:.0f} s")
+        similar = peer_similarities(list(features.values()), None if tonics is None else truth["tonic_hz"].to_numpy())
+        for split, masks in splits.items():
+            ours, peer, start = [], [], time.process_time()
+            for given, scored in masks:
+                found = labeller.label(catalog_of(files, truth.loc[given, ["file", "label"]])).recordings
+                ours.append((found["label"] == labels)[scored].mean())
+                peer.append((labels[given][similar[:, given].argmax(axis=1)] == labels)[scored].mean())
+            refit_s = (time.process_time() - start) / len(masks)
+            print(f"  {split}: {spread(ours)}; peer {spread(peer)}; {refit_s:.1f} s a refit", flush=True)
+        if tonics is None and "tonic_hz" in truth:
+            print(f"  tonics: {100 * right_tonics(found['tonic_hz'], truth['tonic_hz']).mean():.1f}")
 
-    # A makam closes on its tonic. Without its close, a track stands in for music that gives no such help.
-    bench = Bench(truth, tracks, folder, kept=np.random.default_rng(0).uniform(0.5, 0.8, len(truth)))
-    for name, given in {"tonic given": everyone, "no tonic": ~everyone}.items():
-        bench.encode(given)
-        rows[f"few labels, close cut off, {name}"] = over(draws, peers=given is everyone)
-    return rows
+
+def report_tonics(folder: Path) -> None:
+    """`truth.csv` has `tonic_hz` and `kind`. A tanpura by itself is not a performance."""
+    truth, features = read_corpus(folder)
+    truth = truth[truth["kind"] != "tanpura"]
+    features = {file: features[file] for file in truth["file"]}
+    found = {
+        "each alone": np.array([estimate_tonic(own.pitch_hz, own.drone) for own in features.values()]),
+        "as one archive": embedded(features).label(catalog_of(list(features), pd.DataFrame())).recordings["tonic_hz"],
+    }
+    for name, hz in found.items():
+        right = pd.Series(right_tonics(np.asarray(hz), truth["tonic_hz"].to_numpy()))
+        by_kind = right.groupby(truth["kind"].to_numpy()).sum().to_dict()
+        print(f"{folder.name}, tonics, {name}: {right.sum()} of {len(right)} {by_kind}")
 
 
-def main(tables: str, tracks: str) -> None:
+def excerpt(features: Features, rng: np.random.Generator) -> Features:
+    frames = EXCERPT_S * PITCH_RATE
+    return from_pitch(features.pitch_hz[rng.integers(max(len(features.pitch_hz) - frames, 1)) :][:frames])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpora", nargs="*", type=Path)
+    parser.add_argument("--tonics", type=Path, help="a corpus of performances with known tonics")
+    parser.add_argument("--excerpts", action="store_true", help=f"use {EXCERPT_S} s from anywhere in each track")
+    arguments, rng = parser.parse_args(), np.random.default_rng(0)
     logging.disable()
-    with TemporaryDirectory() as folder:
-        rows = measure(Path(tables), Path(tracks), Path(folder))
-    print(pd.DataFrame({name: 100 * hits.mean() for name, hits in rows.items()}).T.round(1).to_string(na_rep=""))
-    first = rows["ten folds, tonic given"]["naghma"]
-    print("By fold:", (100 * first.groupby(pd.read_csv(Path(tables) / "truth.csv")["fold"]).mean()).round(1).tolist())
+    if arguments.tonics:
+        report_tonics(arguments.tonics)
+    for folder in arguments.corpora:
+        truth, features = read_corpus(folder)
+        if arguments.excerpts:
+            features = {file: excerpt(features[file], rng) for file in truth["file"]}
+        report_modes(folder.name, truth, features, read_draws(folder, truth))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

@@ -180,7 +180,13 @@ def test_speech_is_left_out_and_the_pieces_around_it_have_their_own_tonics():
 
 
 def test_recordings_with_little_or_no_melody_have_defined_results():
-    tracks = [TRACKS[0], TRACKS[8], np.zeros(500, np.float32), np.full(500, 220, np.float32), np.repeat([220.0, 250], 5)]
+    tracks = [
+        TRACKS[0],
+        TRACKS[8],
+        np.zeros(500, np.float32),
+        np.full(500, 220, np.float32),
+        np.repeat([220.0, 250], 5),
+    ]
     labelling = run(tracks, [0, 1, -1, -1, -1], np.nan)
     assert labelling.recordings["status"].tolist() == ["given", "given", "none", "none", "unsure"]
     assert np.isnan(tonics_of(labelling)).tolist() == [False, False, True, True, False]
