@@ -3,10 +3,19 @@ PYTHON ?= python3
 # Activated, since DVC's stages run whichever `python` is on the path.
 IN_VENV = . .venv/bin/activate &&
 
-.PHONY: repro test lint install experiments mlflow parameters lock
+.PHONY: repro concerts test lint install experiments mlflow parameters lock
 
 repro: install
 	$(IN_VENV) dvc repro
+	$(MAKE) concerts
+
+# The walkthrough of docs/concerts.md, on rendered tapes. It is done again only after the code has changed.
+concerts: reports/demo_concerts/export/xlsx/catalogue.xlsx
+reports/demo_concerts/export/xlsx/catalogue.xlsx: $(shell find naghma -name '*.py') | install
+	$(IN_VENV) python -m naghma.datasets.demo.concerts data/demo_concerts
+	$(IN_VENV) naghma label data/demo_concerts/tapes --labels data/demo_concerts/labels.csv --out reports/demo_concerts \
+		--set features.pretrained=none
+	$(IN_VENV) naghma export reports/demo_concerts --format xlsx
 
 test: install
 	$(IN_VENV) pytest

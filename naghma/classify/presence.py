@@ -6,7 +6,7 @@ the problems share one matrix, and a target may be a probability. The head is se
 `lists` is (labels, classes) booleans that say which classes each label names, and a label of -1 is none.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -20,26 +20,43 @@ from naghma.settings.learning import Spreading
 
 # The head is fitted on at most this many labelled rows, and this many unlabelled ones.
 _MOST_LABELLED, _MOST_UNLABELLED = 6000, 3000
-# The settings' shrinkage is multiplied by this. The bias is the weight of a constant so large that it is not shrunk.
-_SHRINKAGE, _CONSTANT = 0.5, 3.0
+# The settings' shrinkage is multiplied by this.
+_SHRINKAGE = 0.5
+# The bias is the weight of this constant input. A small one holds it near the class's share of the labels, since a
+# free bias lets the absence of some instruments stand for the presence of another.
+_CONSTANT = 0.1
 # An unlabelled row weighs this much beside a labelled one, and all of them at most this many times all of those.
 _UNLABELLED_WEIGHT, _MOST_UNLABELLED_WEIGHT = 0.3, 3.0
 # The first head's log-odds have this spread. Its threshold lies this share of the way from the mean score to where it
 # would be if the classes were perfectly apart.
 _FIRST_SPREAD, _FIRST_SEPARATION = 3.0, 0.7
+# Scores are taken to spread at least so widely, or mere noise would be stretched where a class is absent throughout.
+_LEAST_SPREAD = 0.13
 # Examples may be solos where the archive is not, so the first head expects at least this many classes at once.
 _FEWEST_AT_ONCE = 2.5
 # Self-training can drift, so the first head keeps this share of the log-odds.
 _FIRST_HEAD_SHARE = 0.3
 # A self-trained head has fitted its own guesses, and its log-odds are too large until they are multiplied by this.
-_SELF_TRAINED_SCALE = np.float32(0.4)
+_SELF_TRAINED_SCALE = np.float32(0.3)
+# Beside `PresenceHead.variance`, this is what no number of labels removes.
+_NOISE_VARIANCE = np.float32(0.1)
 # This many rows in a row of one passage sound so much alike that they stay in one fold.
 _BLOCK = 6
 _LARGEST_LOG_ODDS = 12.0
 
 
+@dataclass(frozen=True)
 class PresenceHead(Head):
     """A head whose log-odds are of each class being present, whatever the others are."""
+
+    variance: np.ndarray = field(kw_only=True)
+    """(dimensions, dimensions) of a Bayesian regression on the labelled rows, as a share of its prior's. A unit vector
+    gets nearly 0 from it if those rows span it, and 1 if it is unlike them all."""
+
+    def log_odds(self, vectors: np.ndarray) -> np.ndarray:
+        """(rows, classes), nearer to 0 for a row that is less like the labelled ones."""
+        variances = np.vecdot(vectors @ self.variance, vectors)[:, None]
+        return super().log_odds(vectors) / np.sqrt(_NOISE_VARIANCE + variances.clip(min=0))
 
     def __call__(self, vectors: np.ndarray) -> np.ndarray:
         """(rows, classes) each class's own probability; zeros for a row of zeros."""
@@ -77,62 +94,54 @@ def fit_presence(
     sizes = np.bincount(passages)[passages]
     # A long passage says more than a short one, but not in proportion.
     weights = (sizes**-0.5).astype(np.float32)
-    first = head = _first_slopes(inputs, given, weights, known, settings.shrinkage)
+    penalty = (_SHRINKAGE * settings.shrinkage + 1e-3) * np.eye(inputs.shape[1])
+    weighted = (inputs * weights[:, None])[known]
+    factor, shares = cho_factor(weighted.T @ inputs[known] + penalty), np.average(given[known], 0, weights[known])
+    first = last = _first_slopes(cho_solve(factor, weighted.T @ (given[known] - shares)), inputs, known, shares)
     if settings.refits and len(inputs) >= 2 * FOLDS:
         most = _MOST_UNLABELLED_WEIGHT * weights[known].sum() / max(weights[~known].sum(), 1)
         weights[~known] *= min(_UNLABELLED_WEIGHT, most)
         # A row's next target comes from a fit without its fold, or it would only confirm its last one.
-        folds = _folds(passages, rng)
-        ridges = [_Ridge.of(inputs, weights * (folds != fold), settings.shrinkage) for fold in range(FOLDS)]
+        folds, weighted = _folds(passages, known, rng), inputs * weights[:, None]
+        factors = [cho_factor(scatter + penalty) for scatter in _products_without(folds, weighted, inputs)]
         # A class that is in every label, or in none, has nothing to be told from.
         share = np.float32(1 - _FIRST_HEAD_SHARE) * (given[known].any(axis=0) & ~given[known].all(axis=0))
         log_odds = first_log_odds = inputs @ first
         for _ in range(settings.refits):
             chances = expit(log_odds)
-            targets = np.where(known[:, None], given * _audible(chances, passages, sizes), chances)
-            slopes = np.array([ridge.slopes(targets) for ridge in ridges])
+            targets = np.where(known[:, None], given * _audible(chances, passages, sizes), chances).astype(np.float32)
+            moments = _products_without(folds, weighted, targets - shares)
+            slopes = np.array(list(map(cho_solve, factors, moments)), np.float32)
             scores = (inputs @ slopes)[folds, np.arange(len(inputs))]
             scale, offset = _discriminant(scores, targets, weights)
             log_odds = (1 - share) * first_log_odds + share * (scale * scores + offset)
-        head = _SELF_TRAINED_SCALE * ((1 - share) * first + share * _scaled(slopes.mean(axis=0), scale, offset))
-    return _as_head(head), _as_head(first)
+        last = first + share * (_scaled(slopes.mean(axis=0), scale, offset) - first)
+        # A class that is taken to be always or never present keeps its certainty.
+        last *= np.where(share > 0, _SELF_TRAINED_SCALE, 1)
+    variance = cho_solve(factor, penalty)[:-1, :-1].astype(np.float32)
+    trained, probe = (PresenceHead(own[:-1], _CONSTANT * own[-1], variance=variance) for own in (last, first))
+    return trained, probe
 
 
-@dataclass(frozen=True)
-class _Ridge:
-    """A weighted ridge regression on fixed (rows, dimensions) inputs, for any targets."""
-
-    weighted: np.ndarray
-    factor: tuple[np.ndarray, bool]
-
-    @classmethod
-    def of(cls, inputs: np.ndarray, weights: np.ndarray, shrinkage: float) -> "_Ridge":
-        weighted = inputs * weights[:, None]
-        scatter = (weighted.T @ inputs).astype(float) + (_SHRINKAGE * shrinkage + 1e-3) * np.eye(inputs.shape[1])
-        return cls(weighted, cho_factor(scatter))
-
-    def slopes(self, targets: np.ndarray) -> np.ndarray:
-        """(dimensions, classes)"""
-        return cho_solve(self.factor, self.weighted.T @ targets).astype(np.float32)
+def _products_without(folds: np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """For each fold, `left.T @ right` over the rows of all the others."""
+    parts = np.array([left[folds == fold].T @ right[folds == fold] for fold in range(FOLDS)], float)
+    return parts.sum(axis=0) - parts
 
 
-def _first_slopes(
-    inputs: np.ndarray, given: np.ndarray, weights: np.ndarray, known: np.ndarray, shrinkage: float
-) -> np.ndarray:
-    """(dimensions, classes) from the given labels alone. A class in all of them, or in none, is taken to be so."""
-    slopes = _Ridge.of(inputs[known], weights[known], shrinkage).slopes(given[known])
-    shares = np.average(given[known], axis=0, weights=weights[known])
+def _first_slopes(slopes: np.ndarray, inputs: np.ndarray, known: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """From the regression's (dimensions, classes) `slopes` on the given labels to those of log-odds.
+
+    `shares` says how many of the labels name each class. One that is in all of them, or in none, is taken to be so.
+    """
     raised = shares * max(min(_FEWEST_AT_ONCE, 0.4 * len(shares)) / shares.sum(), 1)
-    shares = np.minimum(raised, np.maximum(shares, 0.5)).clip(1e-6, 1 - 1e-6)
-    threshold = _FIRST_SPREAD * _FIRST_SEPARATION * (0.5 - shares) / np.sqrt(shares * (1 - shares))
+    expected = np.minimum(raised, np.maximum(shares, 0.5)).clip(1e-6, 1 - 1e-6)
+    threshold = _FIRST_SPREAD * _FIRST_SEPARATION * (0.5 - expected) / np.sqrt(expected * (1 - expected))
     # The examples' own scores are fitted too closely to show how widely others will spread.
     scores = inputs[~known if (~known).sum() >= 2 * FOLDS else slice(None)] @ slopes
-    scale = _FIRST_SPREAD / np.maximum(scores.std(axis=0), 0.05)
-    return _scaled(slopes, scale, -scale * scores.mean(axis=0) - threshold.clip(-_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS))
-
-
-def _as_head(slopes: np.ndarray) -> PresenceHead:
-    return PresenceHead(slopes[:-1], _CONSTANT * slopes[-1])
+    spread = np.sqrt(np.square(scores).mean(axis=0))
+    scale = _FIRST_SPREAD / np.maximum(spread, _LEAST_SPREAD)
+    return _scaled(slopes, scale, -threshold.clip(-_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS))
 
 
 def _scaled(slopes: np.ndarray, scale: np.ndarray, offset: np.ndarray) -> np.ndarray:
@@ -140,10 +149,10 @@ def _scaled(slopes: np.ndarray, scale: np.ndarray, offset: np.ndarray) -> np.nda
     return np.vstack([slopes[:-1] * scale, slopes[-1] * scale + offset / _CONSTANT], dtype=np.float32)
 
 
-def _folds(passages: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """(rows,) a fold for each block of a passage's rows."""
+def _folds(passages: np.ndarray, known: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """(rows,) a fold for each unlabelled passage, and for each block of a labelled one, of which there may be few."""
     blocks = pd.Series(passages).groupby(passages).cumcount().to_numpy() // _BLOCK
-    return (rng.permutation(passages.max() + 1)[passages] + blocks) % FOLDS
+    return (rng.permutation(passages.max() + 1)[passages] + blocks * known) % FOLDS
 
 
 def _audible(probabilities: np.ndarray, passages: np.ndarray, sizes: np.ndarray) -> np.ndarray:

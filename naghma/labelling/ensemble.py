@@ -13,7 +13,7 @@ import pandas as pd
 from naghma.catalog.classes import list_members, listed_names
 from naghma.catalog.records import Catalog
 from naghma.classify.classifier import Classifier
-from naghma.classify.cross_validation import held_out_folds, out_of_fold
+from naghma.classify.cross_validation import held_out_folds
 from naghma.classify.presence import PresenceHead, fit_presence, two_sided
 from naghma.classify.presence_calibration import PresenceCalibration, fit_presence_calibration
 from naghma.classify.scores import pooled, unit
@@ -26,6 +26,8 @@ from naghma.labelling.scoring import ChunkScores, smoothed_chunks
 from naghma.labelling.timeline import Timeline
 
 _SIDES = ["absent", "present"]
+# The calibration looks at about this many unlabelled chunks.
+_SAMPLE = 4000
 # An instrument is named for a piece if it plays for this share of it, and for `PLAYING_S`.
 _PLAYING_SHARE = 0.1
 # However low its confidence, a verdict leaves the probability on its own side of one half.
@@ -43,44 +45,42 @@ class EnsembleLabeller(Labeller):
         return conclude_lists(self, labels, ChunkScores(nothing, nothing, self.vectors.chunks), [], None)
 
     def learn(self, labels: Labels, *, instead: ChunkScores | None = None, baselines: bool = False) -> Learnt:
-        corpus, vectors, classes = self.corpus, self.vectors.chunks, listed_names(labels.classes)
-        lists, (recordings, seconds) = (
-            list_members(labels.classes, classes),
-            corpus.chunks[["recording", "music_s"]].to_numpy().T,
-        )
-
-        def fit(held_out: np.ndarray) -> tuple[PresenceHead, PresenceHead]:
-            given = np.where(held_out, -1, labels.chunks)
-            return fit_presence(vectors, given, lists, corpus.chunks["piece"].to_numpy(), self.settings.propagate)
-
-        head, probe = fit(np.zeros(len(vectors), bool))
-        # An example is all that lies under one label in one recording.
-        known = labels.chunks >= 0
-        pairs, ids = np.unique(recordings[known] * len(lists) + labels.chunks[known], return_inverse=True)
-        rows, numbers = np.divmod(pairs, len(lists))
-        labelled = np.isin(np.arange(len(labels.groups)), rows)
-        folds = held_out_folds(labelled - 1, labels.groups, np.random.default_rng(self.settings.seed))
-        unseen = out_of_fold(
-            lambda held_out: fit(held_out)[0](vectors),
-            [fold[recordings] for fold in folds],
-            (len(vectors), len(classes)),
-        )
-        examples = pooled(unseen[known], ids, len(pairs), seconds[known])
+        vectors, classes = self.vectors.chunks, listed_names(labels.classes)
+        lists = list_members(labels.classes, classes)
+        head, probe = self._fit_lists(labels.chunks, lists)
+        examples, recordings, numbers = self._examples(labels, lists)
+        unlabelled = head(vectors[labels.chunks < 0][:: max(len(vectors) // _SAMPLE, 1)])
         calibration, offsets, (estimate, no_estimate) = fit_presence_calibration(
-            examples, lists[numbers], labels.groups[rows], head(vectors[~known])
+            examples, lists[numbers], labels.groups[recordings], unlabelled
         )
         head = replace(head, bias=head.bias + offsets)
 
-        scores = smoothed_chunks(corpus, head(vectors), vectors, self.settings)
+        scores = smoothed_chunks(self.corpus, head(vectors), vectors, self.settings)
         labelling = conclude_lists(self, labels, scores, classes, calibration)
         labelling = replace(labelling, estimate=estimate, no_estimate=no_estimate)
-        labelling = labelling.with_out_of_fold(
-            rows, [labels.classes[one] for one in numbers], calibration.chances(examples)
-        )
+        given = [labels.classes[number] for number in numbers]
+        labelling = labelling.with_out_of_fold(recordings, given, calibration.chances(examples))
         if baselines:
             labelling = self.with_methods(labelling, {"probe": probe(vectors)})
         classifier = Classifier(head, vectors[:0], np.zeros((0, len(classes)), np.float32), self.settings.propagate)
         return Learnt(labelling, classifier, calibration)
+
+    def _fit_lists(self, given: np.ndarray, lists: np.ndarray) -> tuple[PresenceHead, PresenceHead]:
+        pieces = self.corpus.chunks["piece"].to_numpy()
+        return fit_presence(self.vectors.chunks, given, lists, pieces, self.settings.propagate)
+
+    def _examples(self, labels: Labels, lists: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """All that lies under one label in one recording: its out-of-fold scores, its recording, and the label."""
+        known = labels.chunks >= 0
+        recordings, seconds = self.corpus.chunks[["recording", "music_s"]].to_numpy().T
+        labelled = np.isin(np.arange(len(labels.groups)), recordings[known])
+        scores = np.zeros((len(known), lists.shape[1]), np.float32)
+        for fold in held_out_folds(labelled - 1, labels.groups, np.random.default_rng(self.settings.seed)):
+            held_out = fold[recordings] & known
+            head, _ = self._fit_lists(np.where(held_out, -1, labels.chunks), lists)
+            scores[held_out] = head(self.vectors.chunks[held_out])
+        pairs, ids = np.unique(recordings[known] * len(lists) + labels.chunks[known], return_inverse=True)
+        return pooled(scores[known], ids, len(pairs), seconds[known]), *np.divmod(pairs, len(lists))
 
     def _by_recording(self, scores: np.ndarray) -> np.ndarray:
         recordings, seconds = self.corpus.chunks[["recording", "music_s"]].to_numpy().T

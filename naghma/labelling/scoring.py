@@ -5,7 +5,6 @@ its piece's scores unless it clearly belongs to another mode.
 """
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
@@ -40,10 +39,11 @@ def smoothed_chunks(corpus: Corpus, scores: np.ndarray, vectors: np.ndarray, set
     persistence = settings.propagate.persistence ** (corpus.chunk_s / settings.features.chunk_s)
     pieces, seconds = corpus.chunks["piece"].to_numpy(), corpus.chunks["music_s"].to_numpy()
     lengths = seconds / corpus.chunks.groupby("piece")["music_s"].transform("max").to_numpy()
-    smooth = partial(smoothed_scores, sequence_ids=pieces, lengths=lengths, persistence=persistence)
     if settings.task == "ensemble":
-        return ChunkScores(scores, np.column_stack([smooth(own)[:, 1] for own in two_sided(scores)]), vectors)
-    return ChunkScores(scores, smooth(scores), vectors)
+        # These probabilities are already calibrated, so each chunk counts in full, which is twice the usual.
+        each = (smoothed_scores(own, pieces, 2 * lengths, persistence=persistence)[:, 1] for own in two_sided(scores))
+        return ChunkScores(scores, np.column_stack(list(each)), vectors)
+    return ChunkScores(scores, smoothed_scores(scores, pieces, lengths, persistence=persistence), vectors)
 
 
 def chunks_within_pieces(

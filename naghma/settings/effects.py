@@ -33,6 +33,9 @@ def _rules(settings: Settings) -> Iterator[tuple[list[str], str]]:
     """Keys or whole sections, with the reason. The first rule that names a key holds."""
     yield from _input_rules(settings)
     yield from _network_rules(settings)
+    if settings.task == "ensemble":
+        graph = ("k", "own_edges", "gamma", "alpha", "iterations", "tolerance", "balance", "probe_share", "whiten")
+        yield [f"propagate.{key}" for key in graph], "the task ensemble has a self-trained head, and no graph"
     if settings.uses_networks:
         yield ["train_ssa"], "SSA affects the saved model, which predict and listen use, and the figures by length"
     yield ["train_ssa"], "while train_ssa.view_share is 1, SSA affects only a study's figures by input length"
