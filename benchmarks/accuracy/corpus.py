@@ -1,11 +1,11 @@
-"""A corpus folder, and a run of `naghma.label` on it scored against its truth.
+"""A corpus with its truth, embedded once, and how guesses about it are scored.
 
-A corpus holds `audio/`, `truth.csv` with every recording's label, and `few-0.csv`, `few-1.csv`... with five a class.
+Its folder holds `audio/`, `truth.csv` (`file`, `label`, and optionally `group`), and draws of a few labels in
+`few-0.csv`, `few-1.csv` and so on. A draw is a (recordings,) mask of the recordings whose label is given.
 """
 
-import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,69 +13,52 @@ import numpy as np
 import pandas as pd
 
 import naghma
-from naghma.labelling.result import Labelling
-from naghma.reporting.metrics import calibration_error
+from naghma.classify.cross_validation import balanced_sample
+from naghma.embed.timbre import fit_timbre
+from naghma.labelling.labeller import Labeller
+from naghma.steps.training import load_labeller
 from naghma.steps.workspace import Workspace
 
 
-def read_labels(path: Path) -> pd.Series:
-    """A table's labels by file."""
-    return pd.read_csv(path, dtype=str, keep_default_na=False, encoding="utf-8-sig").set_index("file")["label"]
-
-
 @dataclass(frozen=True)
-class Corpus:
-    name: str
-    audio: Path
-    truth: pd.Series
-    draws: list[pd.Series]
+class Benchmark:
+    folder: Path
+    labeller: Labeller
+    truth: pd.DataFrame
+    """`file`, `label` and `group` of each of the labeller's recordings."""
 
     @classmethod
-    def of(cls, folder: Path) -> "Corpus":
-        draws = [read_labels(path) for path in sorted(folder.glob("few-*.csv"))]
-        return cls(
-            folder.name, folder / "audio", read_labels(folder / "truth.csv"), [draw[draw != ""] for draw in draws]
-        )
+    def embedded(cls, folder: Path, out: Path, settings: Mapping[str, Any]) -> "Benchmark":
+        naghma.index(folder / "audio", out=out, settings=settings)
+        labeller = load_labeller(Workspace.find(out))
+        truth = pd.read_csv(folder / "truth.csv", dtype=str).set_index("file", drop=False)
+        truth = truth.loc[labeller.corpus.recordings["file"]].reset_index(drop=True)
+        return cls(folder, labeller, truth.assign(group=truth.get("group", truth["file"])))
 
+    @property
+    def answers(self) -> np.ndarray:
+        """(recordings,) class numbers."""
+        return pd.factorize(self.truth["label"], sort=True)[0]
 
-@dataclass(frozen=True)
-class Run:
-    out: Path
-    labelling: Labelling
-    seconds: float
-    cpu_seconds: float
+    def draws(self, count: int) -> list[np.ndarray]:
+        """The corpus's own draws, and where it has too few, random ones of the same size."""
+        tables = (pd.read_csv(path, dtype=str).dropna() for path in sorted(self.folder.glob("few-*.csv"))[:count])
+        own = [self.truth["file"].isin(table["file"]).to_numpy() for table in tables]
+        return own + [self.draw(own[0].sum(), np.random.default_rng(seed)) for seed in range(len(own), count)]
 
-    def scored(self, truth: pd.Series) -> pd.DataFrame:
-        """The recordings that had no label, with `truth` and `right`. One that got no label is wrong."""
-        table = self.labelling.recordings.assign(truth=lambda own: own["file"].map(truth))
-        table = table[(table["status"] != "given") & table["truth"].notna()]
-        return table.assign(right=table["label"] == table["truth"])
+    def draw(self, labels: int, rng: np.random.Generator, *, classes: np.ndarray | None = None) -> np.ndarray:
+        """So many recordings at random, evenly from all classes or from `classes`."""
+        answers = self.answers if classes is None else np.where(np.isin(self.answers, classes), self.answers, -1)
+        return np.isin(np.arange(len(answers)), balanced_sample(answers, labels, rng))
 
-    def accuracy_of(self, method: str, truth: pd.Series) -> float:
-        table, scores = self.scored(truth), self.labelling.scores[method]
-        guesses = np.where(scores.any(axis=1), np.array(self.labelling.classes)[scores.argmax(axis=1)], "")
-        return float((guesses[table.index] == table["truth"]).mean())
+    def part(self, kept: np.ndarray) -> "Benchmark":
+        """The recordings that `kept` marks, embedded anew as an archive by themselves."""
+        corpus = self.labeller.corpus.take(np.flatnonzero(kept))
+        embedder, embeddings, _ = fit_timbre(corpus, self.labeller.settings)
+        labeller = replace(self.labeller, corpus=corpus, embedder=embedder, embeddings=embeddings)
+        return replace(self, labeller=labeller, truth=self.truth[kept])
 
-    def figures(self, truth: pd.Series) -> dict[str, float]:
-        table = self.scored(truth)
-        sure = table["status"] == "sure"
-        return {
-            "accuracy": table["right"].mean(),
-            "probe on its views": self.accuracy_of("probe", truth),
-            "network on the labels alone": self.accuracy_of("supervised", truth),
-            "estimated accuracy": self.labelling.estimate.get("accuracy", np.nan),
-            "sure: share": sure.mean(),
-            "sure: right": table.loc[sure, "right"].mean(),
-            "calibration error": calibration_error(table["confidence"].to_numpy(), table["right"].to_numpy(), bins=10),
-        }
-
-
-def run(audio: Path, labels: pd.Series, out: Path, settings: Mapping[str, Any]) -> Run:
-    """Label `audio` as a user would."""
-    table = out.with_name(f"{out.name}.csv")
-    table.parent.mkdir(parents=True, exist_ok=True)
-    labels.rename("label").rename_axis("file").to_csv(table)
-    started, cpu_started = time.perf_counter(), time.process_time()
-    naghma.label(audio, table, out=out, settings=settings)
-    seconds, cpu_seconds = time.perf_counter() - started, time.process_time() - cpu_started
-    return Run(out, Labelling.load(Workspace.find(out).data / "propagate"), seconds, cpu_seconds)
+    def accuracy(self, guesses: np.ndarray, given: np.ndarray) -> float:
+        """On the recordings whose group holds no labelled recording of their class. A guess of -1 is wrong."""
+        sources = pd.MultiIndex.from_frame(self.truth[["group", "label"]])
+        return float((guesses == self.answers)[~sources.isin(sources[given])].mean())

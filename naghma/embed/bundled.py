@@ -7,7 +7,7 @@ from safetensors.numpy import load_file
 from naghma.embed.networks import Network
 from naghma.settings.sections import Settings
 
-_WEIGHTS = Path(__file__).with_name("primer.safetensors")
+_WEIGHTS = Path(__file__).with_name("bundled.safetensors")
 _SPECTROGRAM = {"kind": "mel", "sample_rate": 16_000, "fft": 1024, "hop": 320, "mels": 128}
 
 

@@ -3,13 +3,13 @@ import pytest
 import torch
 from sklearn.neighbors import KNeighborsClassifier
 
+from bundled_training.learning import SETTINGS, phrase_windows, train
+from bundled_training.playing import RATE, Phrase
+from bundled_training.rooms import recorded
 from naghma.classify.scores import unit
 from naghma.embed.bundled import load_bundled_encoder
 from naghma.embed.networks import Network
 from naghma.settings.merging import resolve
-from primer.learning import SETTINGS, hear, train
-from primer.playing import RATE, Phrase
-from primer.rooms import recorded
 
 
 def play(rng):
@@ -22,18 +22,18 @@ def play(rng):
 
 def accuracy(network):
     """Of the nearest of a few examples, on phrases that no network was trained on."""
-    (known, labels), (asked, answers) = hear(play, 16, 1), hear(play, 60, 2)
+    (known, labels), (asked, answers) = phrase_windows(play, 16, 1), phrase_windows(play, 60, 2)
     nearest = KNeighborsClassifier(1).fit(unit(network.infer(known)[0]), labels)
     return nearest.score(unit(network.infer(asked)[0]), answers)
 
 
-def test_the_shipped_primer_hears_instruments_across_pitch():
+def test_the_bundled_encoder_tells_instruments_across_pitch():
     torch.manual_seed(0)
     assert accuracy(load_bundled_encoder(SETTINGS)) > max(0.7, accuracy(Network(SETTINGS, 1)) + 0.2)
 
 
 def test_training_learns_the_instruments():
-    assert accuracy(train(*hear(play, 100, 0), steps=40, seed=0)) > 0.8
+    assert accuracy(train(*phrase_windows(play, 100, 0), steps=40, seed=0)) > 0.8
 
 
 @pytest.mark.parametrize(
@@ -46,7 +46,7 @@ def test_training_learns_the_instruments():
         {"features": {"mels": 64}},
     ],
 )
-def test_it_is_left_out_where_it_would_mishear(changes):
+def test_it_is_left_out_with_another_network_or_spectrogram(changes):
     assert load_bundled_encoder(resolve(task="instrument", overrides=changes)) is None
 
 

@@ -1,10 +1,12 @@
-"""From phrases to windows as naghma hears them, and the network that tells their instruments apart."""
+"""From phrases to spectrogram windows, and the network that tells their instruments apart."""
 
 from collections.abc import Callable
 
 import numpy as np
 import torch
 
+from bundled_training.playing import Phrase
+from bundled_training.rooms import recorded
 from naghma.embed.augment import Augmenter
 from naghma.embed.contrastive import contrast
 from naghma.embed.loop import Trainer
@@ -13,8 +15,6 @@ from naghma.features.activity import activity
 from naghma.features.extract import extract_samples
 from naghma.features.windows import read_windows
 from naghma.settings.merging import resolve
-from primer.playing import Phrase
-from primer.rooms import recorded
 
 SETTINGS = resolve(
     task="instrument",
@@ -27,7 +27,9 @@ _EPOCHS = 10
 _FAINTEST = 10 ** (-25 / 40)
 
 
-def hear(play: Callable[[np.random.Generator], Phrase], count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+def phrase_windows(
+    play: Callable[[np.random.Generator], Phrase], count: int, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
     """(windows, frames, bins) bytes of `count` phrases, each over the one before, and (windows,) instruments."""
     rng, frames, instruments = np.random.default_rng(seed), [], []
     before = play(rng)
@@ -36,8 +38,10 @@ def hear(play: Callable[[np.random.Generator], Phrase], count: int, seed: int) -
         features = extract_samples(recorded(phrase.samples, before.samples, rng), SETTINGS.features)
         music, before = activity(features)[0], phrase
         if music.any():
-            heard = read_windows(features, music, np.flatnonzero(music), SETTINGS.features, window_s=1, tonic_hz=np.nan)
-            frames.append(heard.frames[heard.weights >= _FAINTEST * heard.weights.max()])
+            windows = read_windows(
+                features, music, np.flatnonzero(music), SETTINGS.features, window_s=1, tonic_hz=np.nan
+            )
+            frames.append(windows.frames[windows.weights >= _FAINTEST * windows.weights.max()])
             instruments += [phrase.instrument] * len(frames[-1])
     return np.concatenate(frames), np.array(instruments)
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import fft, signal
 
-from primer.playing import RATE
+from bundled_training.playing import RATE
 
 
 def recorded(samples: np.ndarray, accompaniment: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -1,1 +1,0 @@
-"""How the network that ships in `naghma/embed/` is made: `python -m primer --help`."""
