@@ -12,11 +12,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.preprocessing import scale
 
-from naghma.classify.scores import pooled, unit
-from naghma.embed.fitting import load_embeddings
+from naghma.classify.scores import unit
 from naghma.labelling.search import PassageIndex
 from naghma.steps.search import load_index
+from naghma.steps.training import load_labeller
 from naghma.steps.workspace import Workspace
 
 TOP = 5
@@ -24,21 +25,34 @@ HOURS, CHUNK_S, DIMENSIONS = 500, 5, 256
 
 
 def precisions(corpus: Path, out: Path) -> dict[str, float]:
-    """Of `search`, and of the plain cosine between recordings' means in each embedding alone."""
+    """Of `search`, and of the cosine between recordings' means in each pretrained embedding alone, standardised."""
     workspace = Workspace.find(out)
-    index = load_index(workspace)
+    index, archive = load_index(workspace), load_labeller(workspace).corpus
     files = index.recordings["file"].to_numpy()
     truth = pd.read_csv(corpus / "truth.csv", index_col="file").loc[[Path(file).name for file in files]]
-    labels, groups = truth["label"].to_numpy(), truth["group"].to_numpy()
-    recordings, seconds = index.chunks[["recording", "music_s"]].to_numpy().T
-    queries, label_of = np.unique(recordings[index.vectors.any(axis=1)]), dict(zip(files, labels, strict=True))
-    results = (index.like(files[row], top=TOP, without=files[groups == groups[row]])["file"] for row in queries)
-    found = {"search": np.mean([own.map(label_of) == labels[row] for row, own in zip(queries, results, strict=True)])}
-    for name, chunks in load_embeddings(workspace.data / "embeddings").chunks.items():
-        vectors = unit(pooled(chunks.astype(np.float32), recordings, len(files), seconds))
-        cosines = np.where(groups[queries, None] == groups, -2, vectors[queries] @ vectors.T)
-        found[f"{name} alone"] = (labels[np.argsort(-cosines)[:, :TOP]] == labels[queries, None]).mean()
-    return found
+    labels = truth["label"].to_numpy()
+    groups = pd.factorize(truth.get("group", files))[0]
+    queries = np.unique(index.chunks.loc[index.vectors.any(axis=1), "recording"])
+
+    def results(row: int) -> np.ndarray:
+        found = index.like(files[row], top=TOP + int((groups == groups[row]).sum()))
+        rows = pd.Index(files).get_indexer(found["file"])
+        return rows[groups[rows] != groups[row]][:TOP]
+
+    ranked = {"search": np.array([results(row) for row in queries])}
+    features = [archive.features(row) for row in queries]
+    means, start = (
+        np.array([one.pretrained.astype(float).mean(axis=0) for one in features if one.pretrained.size]),
+        0,
+    )
+    for name, (count, width) in zip(
+        workspace.settings().features.pretrained, features[0].pretrained_shapes, strict=False
+    ):
+        for number in range(count):
+            vectors, start = unit(scale(means[:, start : start + width])), start + width
+            cosines = np.where(groups[queries, None] == groups[queries], -2, vectors @ vectors.T)
+            ranked[f"{name} {number + 1} alone"] = queries[np.argsort(-cosines)[:, :TOP]]
+    return {name: (labels[rows] == labels[queries, None]).mean() for name, rows in ranked.items()}
 
 
 def query_seconds(vectors: np.ndarray, recording_s: int, query_s: int, top: int) -> float:

@@ -19,12 +19,14 @@ RESULTS = {"file": str, "start_s": float, "end_s": float, "score": float}
 _FEWEST_CHUNKS = 10_000
 # So many more passages than were asked for are scored exactly.
 _SPARE_PASSAGES = 50
+# So many of the nearest passages are added to a query. More would reach into other classes where classes are small.
+_EXPANSION = 3
 
 
 class PassageIndex:
     """An archive's chunks and their (chunks, dimensions) `vectors`, which are not copied.
 
-    `recordings` and `chunks` are a `Corpus`'s. A passage's vector is the mean of its chunks', and a score is a cosine.
+    `recordings` and `chunks` are a `Corpus`'s. A passage's vector is the mean of its chunks'.
     """
 
     def __init__(self, recordings: pd.DataFrame, chunks: pd.DataFrame, vectors: np.ndarray) -> None:
@@ -78,22 +80,34 @@ class PassageIndex:
     def nearest(self, vector: np.ndarray, length_s: float, *, top: int, without: Collection[str] = ()) -> pd.DataFrame:
         """`RESULTS` for the `top` recordings, best first: each one's best passage with about `length_s` of music.
 
+        The query is first expanded, by adding the few passages nearest to it. A score is the cosine with the query or
+        with the expanded query, whichever is higher, so that a copy still scores 1.
+        """
+        if not len(self.vectors):
+            return pd.DataFrame(columns=list(RESULTS)).astype(RESULTS)
+        left_out = self._files.isin(list(without))
+        _, means = self._candidates(vector, length_s, left_out, _EXPANSION)
+        nearest = means[np.argsort(-means @ vector, kind="stable")[:_EXPANSION]]
+        expanded = unit(vector + (nearest @ vector).clip(0) @ nearest)
+        table, means = self._candidates(expanded, length_s, left_out, top)
+        table = table.assign(score=np.maximum(means @ vector, means @ expanded)).astype(RESULTS)
+        return table.sort_values(["score", "file"], ascending=[False, True], ignore_index=True).head(top)
+
+    def _candidates(
+        self, vector: np.ndarray, length_s: float, left_out: np.ndarray, top: int
+    ) -> tuple[pd.DataFrame, np.ndarray]:
+        """The best passage of somewhat more than `top` recordings, and the passages' unit vectors.
+
         A single chunk says little about a mode, so passages as long as the query are compared as wholes.
         """
-        rows = []
-        if len(self.vectors):
-            left_out = self._files.isin(list(without))
-            firsts, ends = self._best_passages(self._similarities(vector, left_out, top), length_s, left_out)
-            for first, end in zip(firsts[: top + _SPARE_PASSAGES], ends, strict=False):
-                mean, row = (
-                    self._music_s[first:end].astype(np.float32) @ self.vectors[first:end],
-                    self._recording_of[first],
-                )
-                if mean.any():
-                    end_s = min(self._ends[end - 1], self._durations[row])
-                    rows.append((self._files[row], self._starts[first], end_s, unit(mean) @ vector))
-        table = pd.DataFrame(rows, columns=list(RESULTS)).astype(RESULTS)
-        return table.sort_values(["score", "file"], ascending=[False, True], ignore_index=True).head(top)
+        found = self._best_passages(self._similarities(vector, left_out, top), length_s, left_out)
+        firsts, ends = (own[: top + _SPARE_PASSAGES] for own in found)
+        means, rows = np.zeros((len(firsts), len(vector)), np.float32), self._recording_of[firsts]
+        for mean, first, end in zip(means, firsts, ends, strict=True):
+            mean[:] = self._music_s[first:end].astype(np.float32) @ self.vectors[first:end]
+        times = {"start_s": self._starts[firsts], "end_s": np.minimum(self._ends[ends - 1], self._durations[rows])}
+        embedded = means.any(axis=1)
+        return pd.DataFrame({"file": self._files[rows], **times})[embedded], unit(means[embedded])
 
     def _similarities(self, vector: np.ndarray, left_out: np.ndarray, top: int) -> np.ndarray:
         """(chunks,) how far each one's cosine lies above that of the farthest chunk that was found."""

@@ -27,7 +27,7 @@ def search(
     top: int = 20,
     task: str | None = None,
 ) -> pd.DataFrame:
-    """The `top` recordings most like `query`, best first: `file`, `start_s`, `end_s` and `score`, which is a cosine.
+    """The `top` recordings most like `query`, best first: `file`, `start_s`, `end_s` and `score`, which is at most 1.
 
     `out` holds the results of any command or study. `query` is a recording's name there, or any audio file; its own
     recording is left out. `start` and `end` choose a passage of it, in seconds or as in `1:30`. `task` matters where

@@ -26,12 +26,20 @@ def index_of(recordings):
 def test_the_results_are_those_of_trying_every_passage(sizes, length, top):
     rng = np.random.default_rng(0)
     recordings = [unit(rng.normal(size=(size, 6))) for size in [length, *sizes]]
-    query, expected = unit(recordings[0][:-1].sum(axis=0) + 0.9 * recordings[0][-1]), []
-    for number, own in enumerate(recordings):
-        count = min(length, len(own))
-        if number and count:
-            first = max(range(len(own) - count + 1), key=lambda first: (own[first : first + count] @ query).sum())
-            expected.append((unit(own[first : first + count].sum(axis=0)) @ query, str(number), 5 * first))
+
+    def best_passages(vector):
+        found = []
+        for number, own in enumerate(recordings):
+            if number and (count := min(length, len(own))):
+                sums = [own[first : first + count].sum(axis=0) for first in range(len(own) - count + 1)]
+                first = np.argmax(sums @ vector)
+                found.append((str(number), 5 * first, unit(sums[first])))
+        return found
+
+    query = unit(recordings[0][:-1].sum(axis=0) + 0.9 * recordings[0][-1])
+    nearest = sorted((mean for *_, mean in best_passages(query)), key=lambda mean: -mean @ query)[:3]
+    expanded = unit(query + sum(max(mean @ query, 0) * mean for mean in nearest))
+    expected = [(max(mean @ query, mean @ expanded), *place) for *place, mean in best_passages(expanded)]
     expected = sorted(expected, reverse=True)[:top]
     found = index_of(recordings).like("0", top=top)
     assert list(zip(found["file"], found["start_s"], strict=True)) == [row[1:] for row in expected]
@@ -44,7 +52,7 @@ def test_long_tapes_do_not_crowd_out_the_other_results(monkeypatch, platform):
     monkeypatch.setattr(search, "_SPARE_PASSAGES", 0)
     monkeypatch.setattr(neighbours, "sys", SimpleNamespace(platform=platform))
     tapes = [np.tile([np.cos(angle), np.sin(angle)], (100, 1)) for angle in (0, 0.9, 0.7, 0.1, 0.5, 0.3)]
-    assert index_of(tapes).like("0", 0, 5, top=3)["file"].tolist() == ["3", "5", "4"]
+    assert index_of(tapes).like("0", 0, 5, top=3)["file"].sort_values().tolist() == ["3", "4", "5"]
 
 
 def test_a_passage_is_found_inside_a_tape_and_ends_with_it():
