@@ -3,7 +3,7 @@
     python -m benchmarks.papers RECIPE RECORDINGS TRUTH.csv [--set KEY=VALUE]... [--work FOLDER]
 
 `TRUTH.csv` has `file`, `label` and `group`, and for ragas `tonic_hz`. The recipe runs as a study does, on a schedule
-that is cut to some minutes of one core. `--full` runs the paper's own schedule, which needs a GPU.
+that is cut to some minutes of one core. `--full` runs the preset as it is.
 """
 
 import argparse
@@ -30,8 +30,8 @@ CUT: dict[str, dict[str, Any]] = {
     "melody": {},
     "indian_instruments": {
         "features.chunk_s": 3,
-        "train_encoder.baseline_epochs": 25,
-        "propagate.rounds": 15,
+        "train_encoder.baseline_epochs": 15,
+        "propagate.rounds": 5,
     },
     "indian_ragas": {
         "features.chunk_s": 10,
@@ -43,8 +43,8 @@ CUT: dict[str, dict[str, Any]] = {
     },
     "persian": {
         "train_encoder.folds": 1,
-        "train_encoder.epochs": 10,
-        "train_encoder.epoch_steps": 30,
+        "train_encoder.epochs": 4,
+        "train_encoder.epoch_steps": 50,
     },
 }
 """By preset, the keys that shorten its schedule."""
