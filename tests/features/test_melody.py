@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 from naghma.features.description import PART_WEIGHTS, describe, phrases
 from naghma.features.drone import measure_drone
-from naghma.features.melody import Melody
-from naghma.features.tonic import drone_cue, estimate_tonic
+from naghma.features.melody import Melody, melodic_seconds
+from naghma.features.tonic import closing_cue, drone_cue, estimate_tonic
 from naghma.features.tracker import track_block
 from tests.features.tunes import SCALES, cents_off, drone, improvise, sing
 
@@ -45,8 +45,29 @@ def test_any_melody_has_a_finite_description(pitches):
     assert all(np.linalg.norm(part) < 1.001 for part in parts)
 
 
-def test_the_tonic_of_a_whole_performance_is_where_it_closes():
-    assert cents_off(estimate_tonic(np.concatenate([TUNE, np.full(100, 200)])), 200) < 15
+def test_one_cue_takes_the_closing_note_and_the_other_the_held_fifth():
+    swing = 80 * np.sin(np.arange(150) / 2)
+    phrase = np.concatenate([np.zeros(40), 200 + swing, 400 + swing, np.full(40, 700), 900 + swing, np.full(20, 1200)])
+    pitch_hz = 200 * 2 ** (np.append(np.tile(phrase, 8), np.full(100, 400)) / 1200)
+    melody = Melody.of(pitch_hz)
+    assert cents_off(melody.tonic_hz(closing_cue(melody).argmax()), 200 * 2 ** (400 / 1200)) < 15
+    assert cents_off(estimate_tonic(pitch_hz), 200) < 15
+
+
+def test_a_drum_solo_or_a_drone_alone_is_no_melody():
+    strokes = np.where(np.arange(1500) % 150 < 3, 300, 0)
+    melodic = melodic_seconds(
+        np.concatenate([TUNE[:1500], strokes, np.full(1500, 200), TUNE[1500:]]), np.ones(120, bool)
+    )
+    assert melodic.tolist() == np.repeat([True, False, False, True], 30).tolist()
+
+
+def test_ornaments_count_moves_and_not_held_notes_or_leaps():
+    def ornaments(cents):
+        return describe(Melody.of(200 * 2 ** (cents / 1200)), LANDMARKS, phrase_s=4, delay_s=0.4)[-2:]
+
+    assert all(part.any() for part in ornaments(100 * np.sin(np.arange(500) / 3)))
+    assert not any(part.any() for part in ornaments(np.repeat([0, 700, 0, 1200], 100)))
 
 
 @pytest.mark.parametrize("tonic_hz", [139.0, 233.0])

@@ -179,6 +179,29 @@ def test_speech_is_left_out_and_the_pieces_around_it_have_their_own_tonics():
     assert cents_off(pieces["tonic_hz"].to_numpy(), np.array([170, 240])).max() < 25
 
 
+def test_each_piece_of_a_tape_gets_its_own_tonic_and_mode_and_a_drum_solo_neither():
+    strokes = np.where(np.arange(3000) % 150 < 3, 300, 0)
+    tape = np.concatenate([tune(1, 170, seconds=120), tune(2, 245, seconds=120)])
+    labelling = run([*TRACKS, tape, strokes], [*TWO_EACH, -1, -1], np.nan)
+    pieces = labelling.pieces.tail(3)
+    assert pieces["label"].tolist() == [CLASSES[1], CLASSES[2], ""]
+    assert pieces["start_s"].tolist() == pytest.approx([0, 120, 0], abs=3)
+    assert cents_off(pieces["tonic_hz"].to_numpy()[:2], np.array([170, 245])).max() < 25
+    assert np.isnan(pieces["tonic_hz"].iat[2])
+
+
+@pytest.mark.parametrize("closes", [True, False])
+def test_the_archive_takes_the_cue_under_which_its_pieces_agree(closes):
+    # Every note lasts as long as any other in one, and the last is any degree in the other.
+    rng, tracks = np.random.default_rng(0), []
+    for track, label, hz in zip(TRACKS[:16], TRUTH, TONICS, strict=False):
+        degrees = hz * 2 ** (np.array(SCALES[CLASSES[label]]) / 1200)
+        body = np.repeat(rng.choice(degrees, 120), 25) if closes else track[:-75]
+        tracks.append(np.append(body, np.full(150, hz if closes else rng.choice(degrees))))
+    embedder, _ = fit_melody(archive(tracks, [-1] * 16, np.nan)[0], SETTINGS)
+    assert embedder.finder.closes == closes
+
+
 def test_recordings_with_little_or_no_melody_have_defined_results():
     tracks = [
         TRACKS[0],
