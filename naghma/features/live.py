@@ -12,6 +12,7 @@ import numpy as np
 from naghma.catalog.scan import is_pitch_track
 from naghma.features import decode
 from naghma.features.activity import find_sound
+from naghma.features.applause import find_applause
 from naghma.features.demux import Findings, is_live
 from naghma.features.extract import extract_samples, from_pitch, measure_slices, sample_rate
 from naghma.features.gain import levelling_gain, with_gain
@@ -38,7 +39,8 @@ class Now:
     """Of a stretch that ends with the present second."""
     music: np.ndarray
     """(slices,) those of the stretch that are to be judged. The last is the present."""
-    spoken: bool
+    set_aside: str
+    """`speech` or `applause`, if the present second is that and is not to be judged; otherwise empty."""
 
 
 def decoded_seconds(source: Path | BinaryIO, rate: int) -> Iterator[Second]:
@@ -51,9 +53,15 @@ def decoded_seconds(source: Path | BinaryIO, rate: int) -> Iterator[Second]:
 
 
 def live_features(
-    source: Path | BinaryIO, decoded: Iterator[Second], settings: Settings, *, window_s: int, keep_speech: bool
+    source: Path | BinaryIO,
+    decoded: Iterator[Second],
+    settings: Settings,
+    *,
+    window_s: int,
+    keep_speech: bool,
+    keep_applause: bool = False,
 ) -> Iterator[Now]:
-    """Yield a `Now` as each second of `source` ends. With `keep_speech`, speech counts as music.
+    """Yield a `Now` as each second of `source` ends. Speech and applause that are kept count as music.
 
     `decoded` is its `decoded_seconds`, which several models may share. It is not read if `source` is a pitch track.
     """
@@ -63,12 +71,14 @@ def live_features(
     drones: deque[np.ndarray] = deque(maxlen=_MELODY_S)
     for features, sounding in _stretches(source, decoded, settings, _PITCH_S if melody else max(window_s, _SPEECH_S)):
         spoken = not keep_speech and bool(find_speech(features.speech)[-1])
-        music.append(not spoken and sounding)
+        clapped = not keep_applause and sounding and bool(find_applause(features)[-1])
+        set_aside = "speech" if spoken else "applause" if clapped else ""
+        music.append(sounding and not set_aside)
         if melody:
             pitches.append(features.pitch_hz[(len(features.speech) - 1) * PITCH_RATE :])
             drones.extend(features.drone)
             features = replace(from_pitch(np.concatenate(pitches)), drone=np.array(drones))
-        yield Now(features, np.pad(np.array(music), (len(features.speech) - len(music), 0)), spoken)
+        yield Now(features, np.pad(np.array(music), (len(features.speech) - len(music), 0)), set_aside)
 
 
 def _stretches(

@@ -21,11 +21,13 @@ _CUT_COST = 10
 # A cut may then move by up to the first length, and stays the second away from the next cut.
 _REACH_S, _MARGIN_S = 60, 10
 # How strongly a rest attracts it.
-_REST_WEIGHT = 2
+_REST_WEIGHT = 3
 # Stretches and rests that are longer than these are no stronger evidence.
 _AMPLE_S, _AMPLE_REST_S = 300, 8
-# The log odds of a change. All but the drone's weight are from a logistic regression on joined performances, rounded.
-_WEIGHTS = {"same peaks": -5.5, "distance": 2.0, "length": 2.3, "rest": 0.9, "same drone": -3.0}
+# A rest is unusual by as much as it exceeds twice this quantile of the rests, or of one second. An alap has long ones.
+_USUAL_REST = 0.99
+# The log odds of a change. The first four weights are from a logistic regression on joined performances, rounded.
+_WEIGHTS = {"same peaks": -5.5, "distance": 2.0, "length": 2.3, "rest": 0.9, "unusual rest": 1.0, "same drone": -3.0}
 _BIAS = -5.3
 # Across the first range, of its share of the sound, a drone goes from absent to clear. Across the second, of their
 # cosine, two drones go from different to the same. A difference counts for half: open strings also pass for a drone.
@@ -65,6 +67,7 @@ class _Seconds:
     """(seconds + 1, _CLASSES) the time spent in each pitch class before each second."""
     rests: np.ndarray
     """(seconds,) the length of the longest rest that ends in each."""
+    usual_rest_s: float
     drone: np.ndarray
 
     @classmethod
@@ -74,7 +77,8 @@ class _Seconds:
         smoothing = blur(_CLASSES, 14) / blur(_CLASSES, 14)[0].sum() / PITCH_RATE
         rests = np.zeros(len(times))
         np.maximum.at(rests, rows[1:], np.minimum(np.diff(melody.frames) / PITCH_RATE, _AMPLE_REST_S))
-        return cls(times, np.pad((counts @ smoothing).cumsum(axis=0), ((1, 0), (0, 0))), rests, drone)
+        sums = np.pad((counts @ smoothing).cumsum(axis=0), ((1, 0), (0, 0)))
+        return cls(times, sums, rests, max(float(np.quantile(rests, _USUAL_REST)), 1), drone)
 
     def best_place(self, start: int, cut: int, end: int) -> int:
         """The place near `cut` that best parts the notes of its two sides."""
@@ -93,6 +97,7 @@ class _Seconds:
             "distance": np.log(1.0001 - np.sqrt(shares[0] * shares[1]).sum()),
             "length": np.log(min(*lengths_s, _AMPLE_S)),
             "rest": np.log(0.5 + self.rests[cut]),
+            "unusual rest": max(self.rests[cut] / self.usual_rest_s - 2, 0),
             "same drone": _same_drone(self._drone(start, cut), self._drone(cut, end)),
         }
         return float(_BIAS + sum(weight * cues[name] for name, weight in _WEIGHTS.items()))

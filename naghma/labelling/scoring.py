@@ -18,8 +18,8 @@ from naghma.settings.sections import Settings
 
 # Before a chunk is seen, this is the chance that its mode has nothing to do with its piece's.
 _INDEPENDENT = 0.1
-# The probability from which a chunk is believed to be in another mode than its piece.
-_CHANGED = 0.99
+# A passage is in another mode than its piece if its chunks give that mode this probability, for this many seconds.
+_CHANGED, _SHORTEST_CHANGE_S = 0.9999, 80
 
 
 @dataclass(frozen=True)
@@ -58,6 +58,8 @@ def chunks_within_pieces(
     agrees = best_classes(smoothed) == best_classes(of_piece)
     # Where no chunk agrees with the piece, there is no change: the whole is the better judge.
     changed = ~agrees & (smoothed.max(axis=1) >= _CHANGED) & (np.bincount(pieces, agrees) > 0)[pieces]
+    runs = (np.diff([pieces, changed * (1 + best_classes(smoothed))], prepend=-1) != 0).any(axis=0).cumsum()
+    changed &= np.bincount(runs, corpus.chunks["music_s"])[runs] >= _SHORTEST_CHANGE_S
     apart = (changed | ~of_piece.any(axis=1))[:, None]
     voiced = own.any(axis=1, keepdims=True)
     return ChunkScores(

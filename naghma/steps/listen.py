@@ -28,7 +28,7 @@ _RECENT_S = 5
 
 @dataclass(frozen=True)
 class Moment:
-    """One second. Where it holds no music, `label` is empty and `status` is `speech` or `none`."""
+    """One second. Where it holds no music, `label` is empty and `status` is `speech`, `applause` or `none`."""
 
     start_s: int
     label: str
@@ -70,13 +70,18 @@ def _moments(model: Model, source: Path | BinaryIO, decoded: Iterator[Second]) -
     settings = model.settings
     recent: deque[_Window] = deque(maxlen=max(_RECENT_S // settings.window_s, 1))
     seconds = live_features(
-        source, decoded, settings.features, window_s=settings.window_s, keep_speech=model.keeps_speech
+        source,
+        decoded,
+        settings.features,
+        window_s=settings.window_s,
+        keep_speech=model.keeps_speech,
+        keep_applause=model.keeps_applause,
     )
     for start_s, now in enumerate(seconds):
         window = _last_window(model, now) if now.music[-1] else None
         if window is None or not window.scores.any():
             recent.clear()
-            yield Moment(start_s, "", 0.0, "speech" if now.spoken else "none")
+            yield Moment(start_s, "", 0.0, now.set_aside or "none")
             continue
         recent.append(window)
         windows, vectors, weights = map(np.array, zip(*recent, strict=True))

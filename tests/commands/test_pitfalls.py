@@ -225,6 +225,8 @@ def test_applause_parts_pieces_unless_it_is_a_class(plain, tmp_path, labelled):
     rows = [*plain.rows, *["hall-20.wav,ovation", "hall-40.wav,ovation"] * labelled]
     naghma.label(archive, make_table(tmp_path / "given.csv", rows), out=tmp_path / "out", settings=TINY)
     naghma.predict(tmp_path / "out" / "model", archive, out=tmp_path / "predicted")
+    *_, last = naghma.listen(tmp_path / "out" / "model", archive / "hall-80.wav")
+    assert (last.status == "applause") != labelled
     for out in (tmp_path / "out", tmp_path / "predicted"):
         assert read(out).at["hall-80.wav", "label"] == ("ovation" if labelled else "")
         assert (read(out).at["hall-80.wav", "status"] == "applause") != labelled

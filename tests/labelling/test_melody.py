@@ -156,11 +156,11 @@ def test_a_wrong_label_reaches_neither_its_own_score_nor_the_vectors(labelling):
 
 
 def test_timed_labels_teach_only_their_own_passages():
-    concert = np.concatenate([tune(label, 200, seed=40 + label) for label in (0, 2, 2, 3)])
+    concert = np.concatenate([tune(label, 200, seed=40 + label) for label in (0, 2, 2, 3, 3)])
     labels = np.append(np.where(np.isin(TRUTH, [1, 3]), TWO_EACH, -1), -1)
     labelling = run([*TRACKS, concert], labels, [*TONICS, 200], timed=[(0, 60, 0), (60, 180, 2)])
     assert (found(labelling)[:32] == TRUTH).all()
-    assert timeline(labelling)[-8:] == [0, 0, 2, 2, 2, 2, 3, 3]
+    assert timeline(labelling)[-10:] == [0, 0, 2, 2, 2, 2, 3, 3, 3, 3]
 
 
 def test_one_long_broadcast_is_labelled_from_a_passage_of_each_mode():
