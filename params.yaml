@@ -83,7 +83,7 @@ train_encoder:
   # spectrogram, and is left out with any other.
   primer: true
   # Steps of self-supervised contrastive training on the whole archive. A small archive takes fewer.
-  pretrain_steps: 2000
+  pretrain_steps: 1200
   # The most epochs in each phase of supervised training.
   epochs: 6
   # A study trains a separate network for this many epochs, as the `supervised` baseline. At 0, the baseline is the

@@ -15,7 +15,7 @@ from naghma.embed.networks import Network
 from naghma.hardware import fast_precision
 from naghma.settings.sections import Settings
 
-_MOST_PRETRAINING_EPOCHS = 120
+_MOST_PRETRAINING_EPOCHS = 50
 _NEARBY_S = 15
 _NEIGHBOUR_SHARE = 0.5
 _SEARCHES = 3

@@ -96,7 +96,9 @@ def fit_timbre(corpus: Corpus, settings: Settings) -> tuple[TimbreEmbedder, Embe
             if begun:
                 update()
             whitened, count = embedder.whiten(raw), int(np.clip(_POSITIVE_SHARE * len(ids), *_POSITIVES))
-            vectors = fit_combination(whitened, prior_weights(whitened), ids, whiten=True)(whitened)
+            # Training gains most on solo instruments, and there the networks find the best positives.
+            weights = prior_weights(whitened) | {name: 1.0 for name in networks if name in whitened}
+            vectors = fit_combination(whitened, weights, ids, whiten=True)(whitened)
             return nearest(vectors, count, recording_ids=ids, own_edges=0).indices
 
         train_without_labels(network, sample, similar_chunks, settings, trainer)

@@ -39,7 +39,7 @@ class TrainEncoder(Section):
     primer: bool = True
     """Whether to start from the bundled encoder, and keep it as an embedding. It is a `compact` one for the
     default spectrogram, and is left out with any other."""
-    pretrain_steps: int = Field(2000, ge=0)
+    pretrain_steps: int = Field(1200, ge=0)
     """Steps of self-supervised contrastive training on the whole archive. A small archive takes fewer."""
     epochs: int = Field(6, ge=1)
     """The most epochs in each phase of supervised training."""
