@@ -22,3 +22,5 @@ class Encoder:
 
     Either is shorter if the recording is.
     """
+    late_patch_s: float = PATCH_S
+    """The length of a patch after a recording's first block. It is shorter where that saves time."""

@@ -163,7 +163,7 @@ class _Extractor:
         chosen = _slices_to_embed(block.loudness_db, first=not block.start_s)
         chosen = chosen[block.start_s + chosen >= self._pretrained_from_s]
         if len(chosen):
-            embeddings = embed_slices(load_pretrained(self._settings), block.plain, chosen)
+            embeddings = embed_slices(load_pretrained(self._settings), block.plain, chosen, late=block.start_s > 0)
             self._parts["pretrained"].append(np.hstack([own.reshape(len(own), -1) for own in embeddings]))
             self._parts["pretrained_shapes"] = [np.array([own.shape[1:] for own in embeddings])]
             self._parts["heard"].append(block.start_s + chosen)

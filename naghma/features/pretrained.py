@@ -29,17 +29,22 @@ def load_pretrained(settings: Settings) -> list[Encoder]:
 
 
 @torch.inference_mode()
-def embed_slices(encoders: Sequence[Encoder], samples: np.ndarray, slices: np.ndarray) -> list[np.ndarray]:
-    """Each encoder's (slices, embeddings, dimensions) float16 array. `slices` are seconds of 16 kHz `samples`."""
-    offsets = np.where(slices % _RUN_S < PATCH_S, 0, _RUN_S - PATCH_S)
-    starts = np.minimum(RATE * (slices - slices % _RUN_S + offsets), max(len(samples) - RATE * PATCH_S, 0))
-    starts, patch_of = np.unique(starts, return_inverse=True)
+def embed_slices(
+    encoders: Sequence[Encoder], samples: np.ndarray, slices: np.ndarray, *, late: bool = False
+) -> list[np.ndarray]:
+    """Each encoder's (slices, embeddings, dimensions) float16 array. `slices` are seconds of 16 kHz `samples`.
+
+    `late` says that they lie after a recording's first block.
+    """
     embeddings = []
     for encoder in encoders:
         if encoder.by_slice:
             found = encoder.embed([samples[RATE * second :][:RATE] for second in slices])
         else:
-            found = encoder.embed([_patch(samples, start) for start in starts])[patch_of]
+            length = int(RATE * (encoder.late_patch_s if late else PATCH_S))
+            starts = np.minimum(_patch_starts(slices, length), max(len(samples) - length, 0))
+            starts, patch_of = np.unique(starts, return_inverse=True)
+            found = encoder.embed([_levelled(samples[start:][:length]) for start in starts])[patch_of]
         embeddings.append(found.half().cpu().numpy())
     return embeddings
 
@@ -50,8 +55,13 @@ def folder_key(names: Sequence[str]) -> str:
     return "" if keys == list(names) else "+".join(keys)
 
 
-def _patch(samples: np.ndarray, start: int) -> np.ndarray:
-    patch = samples[start:][: RATE * PATCH_S]
+def _patch_starts(slices: np.ndarray, length: int) -> np.ndarray:
+    """The first sample of a patch of `length` samples that holds each slice, and lies within its run."""
+    whole, places = length // RATE, slices % _RUN_S
+    return RATE * (slices - places) + np.minimum(RATE * (places - places % whole), RATE * _RUN_S - length)
+
+
+def _levelled(patch: np.ndarray) -> np.ndarray:
     return patch * np.float32(_PATCH_RMS / np.sqrt(np.square(patch, dtype=float).mean() + 1e-20))
 
 
@@ -68,7 +78,8 @@ def _file_keys(name: str) -> dict[str, str]:
 def _load(name: str, layers: int, as_speech: bool, key: str) -> Encoder:
     try:
         if name == MUSICNN or musicnn_files(Path(name)):
-            return Encoder(musicnn.Musicnn(read_musicnn(name)), by_slice=False)
+            # It is the slowest part of extraction. Half patches cost a long recording's timeline about one point.
+            return Encoder(musicnn.Musicnn(read_musicnn(name)), by_slice=False, late_patch_s=PATCH_S / 2)
         return huggingface.load_encoder(name, layers, as_speech=as_speech)
     except NaghmaError:
         raise

@@ -144,6 +144,14 @@ def test_a_patch_keeps_within_its_chunk(two):
     np.testing.assert_allclose(extract_samples(np.hstack([first, second]), two).pretrained, apart, atol=0.05)
 
 
+@pytest.mark.parametrize(("second", "start_s"), [(5, 5), (7, 7), (9, 8.5), (11, 10)])
+def test_a_late_patch_is_half_as_long_and_holds_its_slice(two, second, start_s):
+    encoders, samples = load_pretrained(two)[1:], np.hstack([play("reed", 6, 0), play("bell", 6, 1)])[: RATE * 23 // 2]
+    [found] = embed_slices(encoders, samples, np.array([second]), late=True)
+    [expected] = embed_slices(encoders, samples[int(RATE * start_s) :][: RATE * 3 // 2], np.array([0]))
+    np.testing.assert_array_equal(found, expected)
+
+
 def test_a_stream_embeds_its_last_three_seconds(two, tmp_path):
     samples = play("reed", 5, 0)
     path = write(tmp_path / "reed.wav", samples)
