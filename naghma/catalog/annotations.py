@@ -29,7 +29,7 @@ def annotations_of(listing: pd.DataFrame, spans: pd.DataFrame) -> pd.DataFrame:
     listing.loc[listing["file"].isin(spans.loc[spans["label"] != "", "file"]), "label"] = ""
     listing = listing[(listing["label"] != "") | listing["tonic_hz"].notna()]
     timed = listing["file"].isin(spans["file"])
-    return joined(listing[~timed], table_of(parts_of(pd.concat([listing[timed], spans]))))
+    return concatenated(listing[~timed], table_of(parts_of(pd.concat([listing[timed], spans]))))
 
 
 def parts_of(annotations: pd.DataFrame) -> dict[str, list[Part]]:
@@ -72,7 +72,7 @@ def table_of(recordings: Mapping[str, Iterable[Part]]) -> pd.DataFrame:
     return with_columns(pd.DataFrame(rows, columns=list(ANNOTATIONS)), ANNOTATIONS)
 
 
-def joined(*tables: pd.DataFrame) -> pd.DataFrame:
+def concatenated(*tables: pd.DataFrame) -> pd.DataFrame:
     """Tables about different recordings as one, sorted by `file`. A recording's rows keep their order."""
     return pd.concat(tables).sort_values("file", kind="stable", ignore_index=True)
 

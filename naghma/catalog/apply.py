@@ -8,10 +8,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from naghma.catalog.annotations import OTHERS, Part, joined, parts_of, table_of, with_others
+from naghma.catalog.annotations import OTHERS, Part, concatenated, parts_of, table_of, with_others
 from naghma.catalog.cells import spelling_key
-from naghma.catalog.classes import is_placeholder, split_list
-from naghma.catalog.classes import joined as joined_names
+from naghma.catalog.classes import is_placeholder, joined, split_list
 from naghma.catalog.corrections import EXCLUDED, Correction, corrections_table, decisions
 from naghma.catalog.matching import Identities, Matcher
 from naghma.catalog.records import RECORDINGS, SKIPPED, Catalog, leading_labels, with_columns, with_split
@@ -29,24 +28,26 @@ def apply_corrections(catalog: Catalog, rows: Sequence[Correction], path: Path) 
     """
     baseline = catalog.baseline
     history = by_recording(decision_history(catalog, rows, path), catalog.task, baseline.tasks, path)
-    history = respelt(history, _uncorrected(catalog)["label"].unique().tolist(), catalog.task)
-    return with_classes(with_history(catalog, history, path, masks=[OTHERS] * bool(baseline.classes)), baseline.classes)
+    history = with_table_spellings(history, _uncorrected(catalog)["label"].unique().tolist(), catalog.task)
+    return with_classes(
+        with_history(catalog, history, path, stand_ins=[OTHERS] * bool(baseline.classes)), baseline.classes
+    )
 
 
-def with_history(catalog: Catalog, history: History, path: Path, *, masks: Sequence[str]) -> Catalog:
-    """`catalog` with the corrections of `history` in place of its own. `masks` are as in `replay`."""
+def with_history(catalog: Catalog, history: History, path: Path, *, stand_ins: Sequence[str]) -> Catalog:
+    """`catalog` with the corrections of `history` in place of its own. `stand_ins` are as in `replay`."""
     known, recordings, annotations = catalog.baseline.recordings["file"], catalog.recordings, catalog.annotations
-    before = joined(catalog.baseline.recordings, recordings[recordings["file"].isin(history.keys() - set(known))])
+    before = concatenated(catalog.baseline.recordings, recordings[recordings["file"].isin(history.keys() - set(known))])
     uncorrected = _uncorrected(catalog)
-    given = joined(uncorrected[uncorrected["file"].isin(before["file"])])
-    after, changed, excluded = _corrected(before, given, history, path, masks)
+    given = concatenated(uncorrected[uncorrected["file"].isin(before["file"])])
+    after, changed, excluded = _corrected(before, given, history, path, stand_ins)
     standing = sorted((row for rows in history.values() for row in rows if not row.undone_at), key=lambda row: row.row)
     return replace(
         catalog,
-        recordings=joined(recordings[~recordings["file"].isin(before["file"])], after),
-        annotations=joined(annotations[~annotations["file"].isin(before["file"])], changed),
+        recordings=concatenated(recordings[~recordings["file"].isin(before["file"])], after),
+        annotations=concatenated(annotations[~annotations["file"].isin(before["file"])], changed),
         corrections=corrections_table(standing),
-        skipped=joined(catalog.skipped[~catalog.skipped["file"].isin(known)], skipped_table(excluded)),
+        skipped=concatenated(catalog.skipped[~catalog.skipped["file"].isin(known)], reasons_table(excluded)),
         baseline=replace(catalog.baseline, recordings=with_columns(before, RECORDINGS), annotations=given),
     )
 
@@ -120,7 +121,7 @@ def by_recording(
     return dict(found)
 
 
-def respelt(history: History, labels: Iterable[str], task: str) -> dict[str, list[Correction]]:
+def with_table_spellings(history: History, labels: Iterable[str], task: str) -> dict[str, list[Correction]]:
     """`history` with its labels read as a label table's are, and spelt as the table's `labels` spell them.
 
     A class that the table lacks is spelt as the first row in force spells it.
@@ -135,7 +136,7 @@ def respelt(history: History, labels: Iterable[str], task: str) -> dict[str, lis
     for label in (label for row in rows for label in (row.new_label, row.old_label, row.guess) if label not in classes):
         # `NA` is a drum stroke here, since a correction has no reason to say that a value is missing.
         kept = (name for name in names(label) if spelling_key(name) in (*spellings, "na") or not is_placeholder(name))
-        classes[label] = joined_names(spellings.setdefault(spelling_key(name), name) for name in kept)
+        classes[label] = joined(spellings.setdefault(spelling_key(name), name) for name in kept)
 
     def spelt(row: Correction) -> Correction:
         old, new, guess = (classes[label] for label in (row.old_label, row.new_label, row.guess))
@@ -150,16 +151,16 @@ def _corrected(
     annotations: pd.DataFrame,
     history: History,
     path: Path,
-    masks: Sequence[str],
+    stand_ins: Sequence[str],
 ) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, str]]:
     """`recordings` and their `annotations` after the corrections, without the excluded; and why those were excluded."""
     parts, after, excluded = parts_of(annotations), {}, {}
     for file, hidden in zip(recordings["file"].tolist(), recordings["hidden"].tolist(), strict=True):
         rows = history.get(file, [])
-        unseen = about_hidden_label(rows) if hidden else []
-        own = replay(path, parts.get(file, [Part()]), rows[len(unseen) :], masks=masks)
+        about_hidden = about_hidden_label(rows) if hidden else []
+        own = replay(path, parts.get(file, [Part()]), rows[len(about_hidden) :], stand_ins=stand_ins)
         standing = [row for row in rows if not row.undone_at]
-        hidden_excluded = standing and standing[-1] in unseen and _excludes(standing[-1])
+        hidden_excluded = standing and standing[-1] in about_hidden and _excludes(standing[-1])
         if hidden_excluded or any(part.label == EXCLUDED for part in own):
             excluded[file] = _why_excluded(standing)
         else:
@@ -179,7 +180,7 @@ def about_hidden_label(rows: Sequence[Correction]) -> Sequence[Correction]:
     return rows
 
 
-def skipped_table(reasons: Mapping[str, str]) -> pd.DataFrame:
+def reasons_table(reasons: Mapping[str, str]) -> pd.DataFrame:
     return with_columns(pd.DataFrame(sorted(reasons.items()), columns=list(SKIPPED)), SKIPPED)
 
 

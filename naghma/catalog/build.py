@@ -14,14 +14,14 @@ from naghma.catalog.apply import (
     History,
     about_hidden_label,
     by_recording,
+    reasons_table,
     renamed,
-    respelt,
-    skipped_table,
     with_classes,
     with_history,
+    with_table_spellings,
 )
-from naghma.catalog.classes import LIST_SEPARATOR
-from naghma.catalog.corrections import EXCLUDED, corrections_table, read_corrections, spelt_out
+from naghma.catalog.classes import listed_names
+from naghma.catalog.corrections import EXCLUDED, corrections_table, read_corrections, with_exclusion_mark
 from naghma.catalog.holdout import LabelPool, held_out, still_held_out, truth_table
 from naghma.catalog.keys import content_keys
 from naghma.catalog.label_rows import LabelRow
@@ -66,7 +66,7 @@ def build_catalog(
     table, spans = with_columns(listing, LISTING).sort_values("file", ignore_index=True), with_columns(spans, SPANS)
     timed = spans[spans["label"] != ""]
     leading = leading_labels(timed)
-    table["label"] = [leading.get(file) or spelt_out(label) for file, label in _pairs(table, "file", "label")]
+    table["label"] = [leading.get(file) or with_exclusion_mark(label) for file, label in _pairs(table, "file", "label")]
     labels = {*table["label"].unique(), *timed["label"].unique()} - {""}
     _check(table, labels)
     root = root.resolve()
@@ -78,7 +78,7 @@ def build_catalog(
     matches = matcher.matches(corrections, rows, {})
     history = by_recording(renamed(rows, matches), task, tasks, corrections)
     hidden = {name for text in table["truth"].unique() for name in text.split("|")}
-    history = respelt(history, sorted(labels | hidden), task)
+    history = with_table_spellings(history, sorted(labels | hidden), task)
     _check_times(history, paths, corrections)
     matcher.remember(rows, matches)
 
@@ -89,9 +89,9 @@ def build_catalog(
     # The label table itself may exclude a recording.
     history = {file: [] for file in annotations.loc[annotations["label"] == EXCLUDED, "file"].tolist()} | history
     baseline = Baseline(table[:0], matches=matches, tasks=tuple(tasks))
-    catalog = Catalog(table, annotations, corrections_table([]), skipped_table(reasons), task, baseline)
-    masks = [""] * bool(settings.labels_per_class) + [OTHERS] * bool(settings.commonest_classes)
-    catalog = with_history(catalog, history, corrections, masks=masks)
+    catalog = Catalog(table, annotations, corrections_table([]), reasons_table(reasons), task, baseline)
+    stand_ins = [""] * bool(settings.labels_per_class) + [OTHERS] * bool(settings.commonest_classes)
+    catalog = with_history(catalog, history, corrections, stand_ins=stand_ins)
 
     classes = _commonest(catalog.recordings["label"], settings.commonest_classes)
     catalog = with_classes(catalog, classes)
@@ -130,8 +130,7 @@ def _check(table: pd.DataFrame, classes: set[str]) -> None:
 
 def _warn_of_lost_classes(labels: set[str], readable: set[str]) -> None:
     """A class whose files can all not be read would otherwise vanish unnoticed."""
-    given, left = ({name for label in own for name in label.split(LIST_SEPARATOR)} for own in (labels, readable))
-    if lost := sorted(given - left - {EXCLUDED}):
+    if lost := sorted(set(listed_names(labels)) - {*listed_names(readable), EXCLUDED}):
         message = "These classes have no labelled recording that can be read, so nothing can get them: %s"
         logger.warning(message, ", ".join(lost))
 

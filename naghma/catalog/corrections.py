@@ -101,7 +101,7 @@ def corrections_table(rows: Iterable[Correction]) -> pd.DataFrame:
     return with_columns(pd.DataFrame(map(vars, rows)), CORRECTIONS)
 
 
-def spelt_out(label: str) -> str:
+def with_exclusion_mark(label: str) -> str:
     """`EXCLUDED` for each way of typing it, and any other label as it is."""
     return EXCLUDED if label.casefold().strip("()") in ("exclude", "excluded") else label
 
@@ -257,14 +257,14 @@ def _correction(path: Path, row: int, cells: dict[str, str], start_s: float, end
         raise row_error(path, row, cause)
     found = Correction(
         file=cells.get("file", ""),
-        old_label=spelt_out(text["old_label"]),
-        new_label=spelt_out(text["new_label"]),
+        old_label=with_exclusion_mark(text["old_label"]),
+        new_label=with_exclusion_mark(text["new_label"]),
         reason=text["reason"],
         who=text["who"],
         when=text["when"],
         key=text["key"],
         queue=UNDO if text["undoes"] else text["queue"].casefold(),
-        guess=spelt_out(text["guess"]),
+        guess=with_exclusion_mark(text["guess"]),
         start_s=None if math.isnan(start_s) else start_s,
         end_s=None if math.isnan(end_s) else end_s,
         task=_TASKS.get(text["task"].casefold(), text["task"]),

@@ -70,8 +70,8 @@ def _drawn_groups(labelled: pd.DataFrame, share: float, seed: int) -> set[str]:
 def still_held_out(table: pd.DataFrame) -> pd.Series:
     """The test side, less any drawn group without which a corrected class would have nothing to be learnt from."""
     labelled = _by_name(table[table["label"] != ""])
-    untaught = labelled[~labelled["official"] & ~labelled["label"].isin(labelled.loc[~labelled["test"], "label"])]
-    return table["test"] & ~table["group"].isin(untaught.drop_duplicates("label")["group"])
+    untrained = labelled[~labelled["official"] & ~labelled["label"].isin(labelled.loc[~labelled["test"], "label"])]
+    return table["test"] & ~table["group"].isin(untrained.drop_duplicates("label")["group"])
 
 
 def truth_table(table: pd.DataFrame) -> pd.DataFrame:

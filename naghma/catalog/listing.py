@@ -1,7 +1,6 @@
 """A folder of recordings joined with its label table."""
 
 import logging
-import math
 from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,18 +8,20 @@ from pathlib import Path
 import pandas as pd
 
 from naghma.catalog.cells import spelling_key, tidy
-from naghma.catalog.classes import LIST_SEPARATOR, class_names, joined
+from naghma.catalog.classes import LIST_SEPARATOR, class_names, joined, listed_names
 from naghma.catalog.label_rows import LabelRow, LabelTable
 from naghma.catalog.names import Names, ambiguity
 from naghma.catalog.records import LISTING, SPANS, empty_table, leading_labels, with_columns
 from naghma.catalog.scan import scan
-from naghma.catalog.spans import all_that_plays, inside_recording, one_at_a_time
+from naghma.catalog.spans import ensemble_spans, inside_recording, without_overlaps
 from naghma.errors import InputError
 from naghma.store import atomic_file, store_folder, value_key
 
 logger = logging.getLogger(__name__)
 
 _ROWS_NAMED = 8
+# In a row with times, the first two columns are about the passage, and the others still about the recording.
+_OF_PASSAGE, _OF_RECORDING = ("label", "tonic_hz"), ("group", "split", "fold")
 
 _Entry = dict[str, str | float]
 
@@ -41,11 +42,11 @@ def list_archive(
             entries[file]["label"] = label
     else:
         rows = (LabelTable.read(labels) if isinstance(labels, Path) else labels).rows(task)
-        for file, own in sorted(_by_recording(rows, Names(paths, root=archive)).items()):
+        for file, own in _by_recording(rows, Names(paths, root=archive)).items():
             passages, tonic = _passages(file, paths[file], own, task)
             entries[file] |= tonic | _agreed(file, own, task)
             timed += passages
-    spans = with_columns(pd.DataFrame(timed), SPANS)
+    spans = with_columns(pd.DataFrame(timed), SPANS).sort_values("file", kind="stable", ignore_index=True)
     for file, label in leading_labels(spans).items():
         entries[file]["label"] = label
     return with_columns(pd.DataFrame(list(entries.values())), LISTING), spans
@@ -135,23 +136,23 @@ def _not_found(rows: list[LabelRow], names: Names) -> str:
 def _agreed(file: str, rows: list[LabelRow], task: str) -> _Entry:
     """What the rows say of the whole recording. They may repeat or complete each other, but not disagree."""
     agreed: _Entry = {}
-    for column in ("label", "group", "tonic_hz", "split", "fold"):
-        by_passage = column in ("label", "tonic_hz")
-        given = [row for row in rows if _is_given(getattr(row, column)) and not (by_passage and row.timed)]
-        if not given:
-            continue
-        agreed[column] = value = getattr(given[0], column)
-        if column == "label" and task == "ensemble":
-            agreed[column] = joined(name for row in given for name in _names(row.label, task))
-        elif other := next((row for row in given if getattr(row, column) != value), None):
-            earlier = f"'{value}' in {given[0].seen_from(other)}"
-            cause = f"'{file}' has the {column} '{getattr(other, column)}' here and {earlier}"
-            raise other.error(f"{cause}; keep one" + ", or give each a start_s and end_s" * by_passage)
+    firsts: dict[str, LabelRow] = {}
+    for row in rows:
+        for column in _OF_RECORDING if row.timed else _OF_PASSAGE + _OF_RECORDING:
+            if not _is_given(value := getattr(row, column)):
+                continue
+            first, earlier = firsts.setdefault(column, row), agreed.setdefault(column, value)
+            if column == "label" and task == "ensemble":
+                agreed[column] = joined(listed_names([str(earlier), value]))
+            elif value != earlier:
+                cause = f"'{file}' has the {column} '{value}' here and '{earlier}' in {first.seen_from(row)}; keep one"
+                raise row.error(cause + ", or give each a start_s and end_s" * (column in _OF_PASSAGE))
     return agreed
 
 
 def _is_given(value: str | float) -> bool:
-    return bool(value) if isinstance(value, str) else not math.isnan(value)
+    # NaN is the one value that differs from itself.
+    return value != "" and value == value
 
 
 def _passages(file: str, path: Path, rows: list[LabelRow], task: str) -> tuple[list[_Entry], _Entry]:
@@ -165,10 +166,10 @@ def _passages(file: str, path: Path, rows: list[LabelRow], task: str) -> tuple[l
     timed, length_s = inside_recording(file, path, timed)
     labelled = [row for row in timed if row.label]
     if task == "ensemble":
-        labels = all_that_plays(labelled)
+        labels = ensemble_spans(labelled)
     else:
-        labels = [(row.start_s, row.end_s, row.label) for row in one_at_a_time(file, labelled, "label")]
-    tonics = one_at_a_time(file, [row for row in timed if _is_given(row.tonic_hz)], "tonic_hz")
+        labels = [(row.start_s, row.end_s, row.label) for row in without_overlaps(file, labelled, "label")]
+    tonics = without_overlaps(file, [row for row in timed if _is_given(row.tonic_hz)], "tonic_hz")
     spans: list[_Entry] = [
         {"file": file, "start_s": start, "end_s": end, "label": label} for start, end, label in labels
     ]

@@ -66,18 +66,18 @@ class Matcher:
     def matches(self, path: Path, rows: Sequence[Correction], known: Mapping[tuple[str, str], str]) -> pd.DataFrame:
         """The `MATCHES` of `rows`, some of which may be `known` by id and name. A row in force must fit a recording."""
         causes: dict[int, str] = {}
-        found, lapsed = [], set()
+        found, unmatched_ids = [], set()
         named = self._names.find_all(row.file for row in rows if (row.id, row.file) not in known)
         for row in rows:
             file = known.get((row.id, row.file))
             try:
-                if file is None and row.undoes not in lapsed:
+                if file is None and row.undoes not in unmatched_ids:
                     key = self._seen.rows.get(_name(row)) or row.key
                     file = self._likeliest(row, self._candidates(path, row, key, named[row.file]))
             except _Unmatched as error:
                 causes[row.row] = str(error)
             if not file:
-                lapsed.add(row.id)
+                unmatched_ids.add(row.id)
             found.append((row.id, row.file, file or ""))
         renamed = (replace(row, file=match[2] or row.file) for row, match in zip(rows, found, strict=True))
         for row in decisions(renamed) if causes else ():
@@ -104,7 +104,7 @@ class Matcher:
         return min(copies, key=unlike, default="")
 
     def _candidates(self, path: Path, row: Correction, key: str, named: list[str]) -> list[str]:
-        """The recording that `row` is about, or its copies where that cannot be told. Empty if the row has lapsed.
+        """The recording that `row` is about, or its copies where that cannot be told. Empty if that has gone.
 
         `key` is the content that the row is known to be about, if any, and `named` the recordings that its name fits.
         """

@@ -10,11 +10,13 @@ from naghma.catalog.sheets import row_error
 _Passages = list[tuple[float, float]]
 
 
-def replay(path: Path, parts: Sequence[Part], rows: Sequence[Correction], *, masks: Collection[str] = ()) -> list[Part]:
+def replay(
+    path: Path, parts: Sequence[Part], rows: Sequence[Correction], *, stand_ins: Collection[str] = ()
+) -> list[Part]:
     """A recording's `parts` after its `rows`, which come from `decisions` and include those that were taken back.
 
     Each row is matched against the labels as they were when it was written. It therefore keeps its passages when an
-    earlier decision is taken back later. `masks` are labels that the settings may have shown in place of the true
+    earlier decision is taken back later. `stand_ins` are labels that the settings may have shown in place of the true
     ones, which a row may therefore quote.
     """
     applied: list[tuple[Correction, _Passages]] = []
@@ -23,7 +25,7 @@ def replay(path: Path, parts: Sequence[Part], rows: Sequence[Correction], *, mas
         if any(0 < earlier.undone_at < row.row for earlier, _ in applied):
             applied = [pair for pair in applied if not 0 < pair[0].undone_at < row.row]
             now = _after(parts, applied)
-        if passages := _passages(now, row, masks):
+        if passages := _passages(now, row, stand_ins):
             applied.append((row, passages))
             now = _after(now, applied[-1:])
         # The label table may have taken in this decision, or a later one, by now.
@@ -48,16 +50,16 @@ def _labels(parts: Sequence[Part], row: Correction) -> list[str]:
     return list(dict.fromkeys(part.label for part in parts if part.label)) or [""]
 
 
-def _passages(parts: Sequence[Part], row: Correction, masks: Collection[str]) -> _Passages:
+def _passages(parts: Sequence[Part], row: Correction, stand_ins: Collection[str]) -> _Passages:
     """Where the row puts its new label: nowhere if its old label is not there."""
     labels = _labels(parts, row)
     if row.is_skip:
         return []
     if row.start_s is not None and row.end_s is not None:
-        return [(row.start_s, row.end_s)] if row.old_label in ("", *labels, *masks) else []
+        return [(row.start_s, row.end_s)] if row.old_label in ("", *labels, *stand_ins) else []
     if row.old_label in labels:
         labels = [row.old_label]
-    elif row.old_label not in masks and (row.old_label or row.new_label != EXCLUDED):
+    elif row.old_label not in stand_ins and (row.old_label or row.new_label != EXCLUDED):
         return []
     return [(part.start_s, part.end_s) for part in parts if part.label in labels]
 

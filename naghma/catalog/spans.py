@@ -45,7 +45,7 @@ def inside_recording(file: str, path: Path, rows: list[LabelRow]) -> tuple[list[
     ], length_s
 
 
-def one_at_a_time(file: str, rows: list[LabelRow], column: str) -> list[LabelRow]:
+def without_overlaps(file: str, rows: list[LabelRow], column: str) -> list[LabelRow]:
     """`rows` in order, where each moment has one value of `column`. Equal rows that overlap are joined."""
     spans: list[LabelRow] = []
     for row in sorted(rows, key=lambda row: (row.start_s, -row.end_s)):
@@ -65,7 +65,7 @@ def one_at_a_time(file: str, rows: list[LabelRow], column: str) -> list[LabelRow
     return spans
 
 
-def all_that_plays(rows: list[LabelRow]) -> list[tuple[float, float, str]]:
+def ensemble_spans(rows: list[LabelRow]) -> list[tuple[float, float, str]]:
     """The start, end and label of each stretch over which the same names are given, by one row or by several."""
     changes: dict[float, Counter[str]] = defaultdict(Counter)
     for row in rows:

@@ -11,7 +11,7 @@ def read(request: Request) -> Contents:
     folder, task = request.supplied_folder(_HOW), request.task
     listing, spans = list_archive(folder, labels, pitch_tracks=task == "mode", task=task)
     if request.source.role == "unlabelled" and not labels:
-        # An unlabelled archive's subfolders are years or shelves, and must not be taken for hidden truth.
+        # An unlabelled archive's subfolders are years or series, and must not be taken for hidden truth.
         listing = listing.assign(label="")
     if truth and request.source.optional and not truth.exists():
         return Contents(listing, spans, (f"There are no checked labels in {request.source.truth}, so none are scored",))

@@ -45,7 +45,7 @@ def by_recording(truth: pd.DataFrame, labelling: Labelling, method: str) -> pd.D
     recordings = labelling.recordings
     predicted = recordings["label"] if method == RESULT else labelling.best_labels(labelling.scores[method])
     table = truth.merge(recordings[["file"]].assign(predicted=predicted), on="file", how="left")
-    return _settled(table, labelling.classes)
+    return _with_one_label(table, labelling.classes)
 
 
 def by_chunk(truth: pd.DataFrame, spans: pd.DataFrame, labelling: Labelling, method: str) -> pd.DataFrame:
@@ -54,13 +54,13 @@ def by_chunk(truth: pd.DataFrame, spans: pd.DataFrame, labelling: Labelling, met
         file=labelling.recordings["file"].array.take(labelling.chunks["recording"].to_numpy(int)),
         predicted=labelling.best_labels(labelling.chunk_scores[method]),
     )
-    return _settled(_timed(truth.merge(chunks, on="file", how="left"), spans), labelling.classes)
+    return _with_one_label(_timed(truth.merge(chunks, on="file", how="left"), spans), labelling.classes)
 
 
 def by_window(truth: pd.DataFrame, spans: pd.DataFrame, windows: pd.DataFrame, classes: list[str]) -> pd.DataFrame:
     """One row for each of the saved model's `windows` that has a truth, with its `method` and `length_s`."""
     table = truth.merge(windows.astype({"file": str, "predicted": str}), on="file")
-    return _settled(_timed(table.assign(end_s=table["start_s"] + table["length_s"]), spans), classes)
+    return _with_one_label(_timed(table.assign(end_s=table["start_s"] + table["length_s"]), spans), classes)
 
 
 def out_of_fold(catalogue: pd.DataFrame, labelling: Labelling) -> pd.DataFrame:
@@ -100,7 +100,7 @@ def _timed(table: pd.DataFrame, spans: pd.DataFrame) -> pd.DataFrame:
     return table[labels != ""]
 
 
-def _settled(table: pd.DataFrame, classes: list[str]) -> pd.DataFrame:
+def _with_one_label(table: pd.DataFrame, classes: list[str]) -> pd.DataFrame:
     table = table.fillna({"predicted": ""}).astype(dict.fromkeys(["label", "original_label", "predicted"], str))
     for column in ("label", "original_label"):
         several = table[column].str.contains("|", regex=False)

@@ -34,6 +34,11 @@ def pieces_table(labellings: Mapping[str, Labelling]) -> pd.DataFrame:
     return table.assign(tonic_hz=rounded(tables["mode"])["tonic_hz"]) if "mode" in tables else table
 
 
+def piece_tasks(pieces: pd.DataFrame) -> list[str]:
+    """The tasks that a `pieces_table` has columns for."""
+    return [name for name in pieces.columns if f"{name}_status" in pieces]
+
+
 def _parted(pieces: pd.DataFrame, others: pd.DataFrame) -> pd.DataFrame:
     """`pieces`, cut wherever one of `others` gives way to the next. Recordings that only `others` has are added."""
     inner = others.loc[others.duplicated("file"), ["file", "start_s"]].rename(columns={"start_s": "cut_s"})

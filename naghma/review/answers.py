@@ -12,7 +12,7 @@ from naghma.auditing.spelling import find_spellings
 from naghma.catalog.apply import correction_for
 from naghma.catalog.cells import spelling_key, tidy
 from naghma.catalog.classes import MAX_LABEL_LENGTH, is_placeholder, joined, split_list
-from naghma.catalog.corrections import EXCLUDED, QUEUES, SAMPLE, Correction, spelt_out
+from naghma.catalog.corrections import EXCLUDED, QUEUES, SAMPLE, Correction, with_exclusion_mark
 from naghma.errors import InputError
 from naghma.review.lists import View
 from naghma.review.state import EXCLUDED_STATUS, State
@@ -114,7 +114,7 @@ def _spelt_as_known(label: str, state: State, created: Sequence[str]) -> str:
         if len(name) > MAX_LABEL_LENGTH:
             raise InputError(f"a class's name may have at most {MAX_LABEL_LENGTH} characters")
         # `na` is also a stroke of the tabla.
-        if spelt_out(name) == EXCLUDED or (is_placeholder(name) and name.casefold() != "na"):
+        if with_exclusion_mark(name) == EXCLUDED or (is_placeholder(name) and name.casefold() != "na"):
             raise InputError(f"'{name}' cannot be a class; skip what you cannot tell, or exclude the recording")
         if name not in created and (similar := similar_classes(name, state.classes)):
             raise UnknownClass(name, similar, joined(typed))

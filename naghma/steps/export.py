@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from naghma.catalog.records import Catalog, load_table
+from naghma.catalog.records import Catalog
 from naghma.errors import InputError
 from naghma.labelling.result import Labelling
 from naghma.reporting.exports import annotations
@@ -17,8 +17,8 @@ from naghma.reporting.exports.cue import cue
 from naghma.reporting.exports.embeddings import embeddings
 from naghma.reporting.exports.files import Files
 from naghma.reporting.exports.label_studio import label_studio
-from naghma.reporting.exports.pieces import piece_tasks, read_pieces
 from naghma.reporting.exports.workbook import workbook
+from naghma.reporting.pieces import pieces_table
 from naghma.reporting.rendering import duration
 from naghma.reporting.results import skipped_table
 from naghma.steps.features import skipped_files
@@ -79,8 +79,14 @@ class _Run:
     def recordings(self) -> pd.DataFrame:
         return self.labelling.recordings.merge(self.catalog.recordings[["file", "path", "source"]], on="file")
 
+    @cached_property
+    def tasks(self) -> dict[str, "_Run"]:
+        """Every task of the run, this one too."""
+        workspaces = Workspace.find_tasks(self.workspace.root)
+        return {one.task: _Run.load(self.out, one, self.archive, self.folder) for one in workspaces}
+
     def pieces(self) -> pd.DataFrame:
-        return read_pieces(self.workspace.root / "pieces.csv")
+        return pieces_table({task: run.labelling for task, run in self.tasks.items()})
 
 
 def _label_studio(run: _Run) -> Files:
@@ -94,13 +100,8 @@ def _label_studio(run: _Run) -> Files:
 
 def _cue(run: _Run) -> Files:
     # Another task may have read recordings that this one could not, such as pitch tracks.
-    known = pd.concat(
-        [load_table(one.data / "catalog", "recordings") for one in Workspace.find_tasks(run.workspace.root)]
-    )
-    paths, pieces = recording_paths(run.workspace, known, run.archive), run.pieces()
-    if unknown := set(pieces["file"]) - paths.keys():
-        raise InputError(f"pieces.csv names {min(unknown)}, which is not a recording of this run; run again")
-    return cue(pieces, paths)
+    known = pd.concat([own.recordings for own in run.tasks.values()])
+    return cue(run.pieces(), recording_paths(run.workspace, known, run.archive))
 
 
 def _xlsx(run: _Run) -> Files:
@@ -117,7 +118,7 @@ def _xlsx(run: _Run) -> Files:
         "Pieces": f"{len(pieces):,}",
         "Corrections": f"{len(run.catalog.corrections):,}",
     }
-    for task in piece_tasks(pieces):
+    for task in run.tasks:
         counts = pieces[f"{task}_status"].value_counts()
         about[f"{task.capitalize()} labels"] = ", ".join(f"{count:,} {status}" for status, count in counts.items())
     return workbook(pieces, without_pieces, about)

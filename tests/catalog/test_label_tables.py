@@ -21,7 +21,7 @@ from openpyxl.styles import Font
 from naghma.catalog.cells import hertz
 from naghma.catalog.label_rows import LabelRow, LabelTable
 from naghma.catalog.listing import list_archive, with_truth
-from naghma.catalog.spans import all_that_plays
+from naghma.catalog.spans import ensemble_spans
 from naghma.errors import InputError
 
 FILES = ("a.wav", "b.wav", "c.mp3", "01.wav", "tar/02.wav", "my take (1).wav")
@@ -538,7 +538,7 @@ def test_overlapping_labels_are_an_ensemble(read):
 @given(st.lists(st.tuples(st.integers(0, 12), st.integers(1, 6), st.sampled_from(["a", "b", "a; c"])), max_size=6))
 def test_each_moment_has_the_union_of_its_rows(parts):
     rows = [LabelRow("t", 1, "f", label, start, start + length) for start, length, label in parts]
-    spans = all_that_plays(rows)
+    spans = ensemble_spans(rows)
     for moment in np.arange(0.5, 18):
         names = {name for row in rows if row.start_s < moment < row.end_s for name in row.label.split("; ")}
         found = [label for start, end, label in spans if start < moment < end]

@@ -84,9 +84,9 @@ def test_only_evaluate_is_given_the_truth():
 
 def test_params_spell_out_every_key():
     # `dvc exp run -S` refuses a key that is not there.
-    spelt_out = flattened(Project.load(ROOT / "params.yaml").sections)
+    with_exclusion_mark = flattened(Project.load(ROOT / "params.yaml").sections)
     keys = {*flattened(Settings().model_dump(exclude={"task"})), "features.cluster"}
-    assert set(spelt_out) == keys, "run `make parameters`"
+    assert set(with_exclusion_mark) == keys, "run `make parameters`"
 
 
 def test_written_params_are_the_defaults_and_keep_the_studies():

@@ -19,7 +19,6 @@ from naghma.catalog.records import SKIPPED, load_table, save_tables
 from naghma.catalog.scan import as_text
 from naghma.errors import InputError
 from naghma.labelling.result import Labelling
-from naghma.reporting.tables import write_table
 from naghma.settings.data import Catalog
 from naghma.steps.export import export
 from naghma.steps.workspace import Workspace
@@ -55,7 +54,8 @@ def finished_run(tmp_path, names=FILES, classes=CLASSES, segments=SEGMENTS):
     segments = pd.DataFrame(segments, columns=["file", "start_s", "end_s", "label", "confidence"]).assign(status="sure")
     (workspace.data / "propagate").mkdir()
     nothing, zeros = pd.DataFrame(), np.zeros((4, 2))
-    labelling = Labelling(classes, pd.DataFrame(recordings), nothing, segments, nothing, {}, {}, zeros, {}, zeros)
+    pieces = segments[segments["label"] != ""].assign(tonic_hz=np.nan)
+    labelling = Labelling(classes, pd.DataFrame(recordings), pieces, segments, nothing, {}, {}, zeros, {})
     labelling.save(workspace.data / "propagate")
     workspace.mark("instrument")
     return workspace.out
@@ -192,23 +192,17 @@ def test_moved_results_are_exported_given_the_archive(tmp_path):
     assert (storage, paths) == (there / "archive", [there / "archive" / file for file in FILES])
 
 
-def test_the_catalogue_is_exported_from_the_table_of_pieces(out):
-    columns = ["file", "piece", "start_s", "end_s", "mode", "mode_confidence", "mode_status", "tonic_hz"]
-    rows = [
-        [file, 1, 0, 3, label, 0.5, "unsure", np.nan]
-        for file, label in zip(FILES[1:], ["NA", "007", "=1"], strict=True)
-    ]
-    write_table(pd.DataFrame(rows, columns=columns), out / "pieces.csv")
+def test_the_catalogue_has_the_pieces_and_the_recordings_that_have_none(tmp_path):
+    labels = ["NA", "007", "=1"]
+    segments = [[file, 0.0, 3.0, label, 0.5] for file, label in zip(FILES[1:], labels, strict=True)]
+    out = finished_run(tmp_path, classes=labels, segments=segments)
     (out.parent / "data/features").mkdir()
     save_tables(out.parent / "data/features", {"skipped": pd.DataFrame([["a.wav", "why"]], columns=list(SKIPPED))})
     book = openpyxl.load_workbook(export(out, "xlsx") / "catalogue.xlsx")
-    assert [cell.value for cell in book["Catalogue"]["F"]] == ["Mode", "NA", "007", "=1"]
+    assert [cell.value for cell in book["Catalogue"]["F"]] == ["Instrument", *labels]
     assert list(book["Not catalogued"].values)[1:] == [("a.wav", "why"), ("quiet.wav", "no music was found in it")]
-    assert dict(book["About"].values)["Mode labels"] == "3 unsure"
+    assert dict(book["About"].values)["Instrument labels"] == "3 sure"
     assert f'FILE "{out.parent}/archive/x/1.mp3" MP3' in (export(out, "cue") / "x/1.mp3.cue").read_text()
-    (out / "pieces.csv").write_text("file;piece")
-    with pytest.raises(InputError, match="no longer as naghma wrote it"):
-        export(out, "cue")
 
 
 def test_each_of_several_tasks_has_its_own_timeline(out):

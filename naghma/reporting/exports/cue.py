@@ -9,7 +9,7 @@ import pandas as pd
 from naghma.catalog.cells import tidy
 from naghma.catalog.names import short_name
 from naghma.reporting.exports.files import Files, has_plain_path
-from naghma.reporting.exports.pieces import piece_tasks
+from naghma.reporting.pieces import piece_tasks
 
 # The format's limits.
 _FRAME_RATE, _MOST_TRACKS, _LONGEST_TEXT = 75, 99, 80

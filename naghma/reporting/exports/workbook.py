@@ -15,7 +15,7 @@ from openpyxl.utils import get_column_letter
 
 from naghma.errors import InputError
 from naghma.reporting.exports.files import Files
-from naghma.reporting.exports.pieces import piece_tasks
+from naghma.reporting.pieces import piece_tasks
 
 _TEXT, _DURATION, _DAY_S = "@", "[h]:mm:ss", 24 * 3600
 _MOST_ROWS, _WIDEST, _MARGIN = 1_048_575, 70, 4
