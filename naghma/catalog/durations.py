@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import av
+from av.stream import Stream
 
 from naghma.catalog.scan import is_pitch_track
 
@@ -23,7 +24,7 @@ def duration_s(path: Path, *, expected_s: float) -> float:
             stated_s = (container.duration or 0) / av.time_base
             if stated_s >= expected_s:
                 return stated_s
-            counted_s = dict.fromkeys(container.streams.audio, 0.0)
+            counted_s: dict[Stream, float] = dict.fromkeys(container.streams.audio, 0.0)
             for packet in container.demux(*counted_s) if counted_s else ():
                 if packet.duration and packet.time_base:
                     counted_s[packet.stream] += float(packet.duration * packet.time_base)

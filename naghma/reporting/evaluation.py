@@ -201,9 +201,8 @@ def _draw_rows(result: pd.DataFrame, draws: pd.DataFrame, *, lists: bool) -> lis
 def _estimate_rows(labelling: Labelling, folds: pd.DataFrame) -> list[headline.Row]:
     if not (estimate := labelling.estimate):
         return []
-    return [
-        ("estimate", estimate["accuracy"], estimate["low"], estimate["high"], *folds[["file", "group"]].nunique(), 1)
-    ]
+    sizes = folds["file"].nunique(), folds["group"].nunique(), 1
+    return [("estimate", estimate["accuracy"], estimate["low"], estimate["high"], *sizes)]
 
 
 def _window_rows(windows: pd.DataFrame) -> list[headline.Row]:
