@@ -54,7 +54,7 @@ def figures(learnt: Learnt, truth: pd.DataFrame, chosen: np.ndarray) -> dict[str
     truth = truth.assign(scored=~taught.isin(taught[chosen]), unknown=~truth["label"].isin(labelling.classes))
     table, segments = (
         own[own["status"].isin(["sure", "unsure"])]
-        .join(truth.rename(columns={"label": "truth"}), on="file")
+        .join(truth[["label", "scored", "unknown"]].rename(columns={"label": "truth"}), on="file")
         .eval("right = label == truth\nsure = status == 'sure'")
         for own in (labelling.recordings, labelling.segments)
     )

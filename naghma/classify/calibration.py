@@ -13,19 +13,17 @@ from scipy.special import expit, logit
 
 from naghma.classify.cross_validation import balanced_sample, in_several_groups
 from naghma.classify.head import Head
-from naghma.classify.neighbours import search
 from naghma.classify.novelty import Novelty, fit_novelty
-from naghma.classify.scores import best_classes, lead, pooled, unit
+from naghma.classify.scores import best_classes, lead
 from naghma.tensors import Tensors, arrays_of, nest, unnest
 
 CURVE = {
-    "margin of the folds": 0.12,
-    "log-odds of the probe": 0.2,
-    "standardised margin": 0.44,
-    "agreement of neighbours": 3.16,
-    "log typicality": 1.5,
-    "mean margin of the folds": 0.15,
-    "intercept": -2.6,
+    "margin of the folds": 0.1,
+    "log-odds of the probe": 0.11,
+    "standardised margin": 0.72,
+    "log typicality": 2.2,
+    "mean margin of the folds": 0.23,
+    "intercept": -0.2,
 }
 """A logistic regression of being right. `python -m benchmarks.confidence --fit` fits it to corpora with a truth."""
 
@@ -35,9 +33,13 @@ TYPICAL = 0.8
 CURVE_ANSWERS = 40
 """The curve counts for as much as this many cross-validated answers."""
 
-_MOST_REFERENCES, _FEWEST_UNLABELLED, _NEIGHBOURS = 1000, 20, 20
+_MOST_REFERENCES, _FEWEST_UNLABELLED = 1000, 20
 # A passage that may be of another class gets at most this confidence, which keeps it from being `sure`.
-_DOUBTFUL = 0.9
+_DOUBTFUL = 0.94
+# A fold learns from four fifths of the labels. With all of them, the classifier makes this share of its errors.
+_ERRORS_WITH_ALL = 0.85
+# Even the clearest passages are wrong at this share of the archive's rate, so a hard archive has nothing `sure`.
+_UNFORESEEN_ERRORS = 0.17
 
 
 @dataclass(frozen=True)
@@ -66,11 +68,15 @@ class Fold(NamedTuple):
 class Evidence:
     """What the given labels show about the archive as a whole."""
 
+    accuracy: float
+    """That is expected of the unlabelled passages, if every class has labels."""
     answers: int
     """How many independent cross-validated answers there are."""
     typicality: float
     """How similar the unlabelled passages are to the examples of their class, as a share of how similar those are to
     each other. It is near 1 if the examples were drawn at random, and lower if they all come from one tape."""
+    unknown: float
+    """The largest share of the unlabelled passages that could plausibly be of classes with no label."""
     regressors: np.ndarray
     """(unlabelled passages, terms) the values that `CURVE` weighs, for a sample."""
     rows: np.ndarray
@@ -83,25 +89,23 @@ class Calibration:
     """Of the folds."""
     probe: Head
     """The head on the given labels alone."""
-    centres: np.ndarray
-    """(classes, dimensions) the mean of each class's examples, at unit length."""
     novelty: Novelty
     coefficients: np.ndarray
     """Of the logistic curve in this archive: one for each of the three `_cues`, and then the intercept."""
+    ceiling: np.ndarray
+    """(1,) the highest confidence."""
 
     def __call__(self, passages: Passages, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each passage, the chance that `predicted` is right (0 for -1), and the new class that it may be of."""
-        best = predicted.clip(0, len(self.centres) - 1)
-        confidence = expit(
-            _cues(passages, best, self.heads, self.probe) @ self.coefficients[:-1] + self.coefficients[-1]
-        )
-        doubtful, novel, factor = self.novelty(passages.vectors, np.vecdot(passages.vectors, self.centres[best]))
-        confidence = np.where(doubtful, confidence.clip(max=_DOUBTFUL), confidence) / np.where(novel > 0, 2, 1)
+        best = predicted.clip(0, len(self.probe.bias) - 1)
+        log_odds = _cues(passages, best, self.heads, self.probe) @ self.coefficients[:-1] + self.coefficients[-1]
+        doubtful, novel, factor = self.novelty(passages.vectors, best)
+        confidence = np.minimum(expit(log_odds), np.where(doubtful, np.minimum(_DOUBTFUL, self.ceiling), self.ceiling))
         return confidence * factor * (predicted >= 0), novel * (predicted >= 0)
 
     def tensors(self) -> Tensors:
         heads = nest({str(number): arrays_of(head) for number, head in enumerate(self.heads)})
-        own = {"centres": self.centres, "coefficients": self.coefficients}
+        own = {"coefficients": self.coefficients, "ceiling": self.ceiling}
         return nest({"heads": heads, "probe": arrays_of(self.probe), "novelty": vars(self.novelty), "own": own})
 
     @classmethod
@@ -116,43 +120,45 @@ def fit_calibration(
 ) -> tuple[Calibration, Evidence]:
     """The `examples` have `labels` and `groups`, and carry their out-of-fold scores."""
     rng, heads = np.random.default_rng(0), tuple(fold.head for fold in folds) or (probe,)
-    answered = examples.scores.any(axis=1) & in_several_groups(labels, groups)
-    answers = min(answered.sum(), 4 * len(np.unique(groups[answered])))
-    right = (best_classes(examples.scores) == labels)[answered].mean() if answers else 0.5
-    cross_validated = (right * answers + 1) / (answers + 2)
-
-    known, rows = (
-        balanced_sample(labels, _MOST_REFERENCES, rng),
-        rng.permutation(len(unlabelled.scores))[:_MOST_REFERENCES],
-    )
-    unlabelled, means = unlabelled[rows], pooled(examples.vectors, labels, examples.scores.shape[1])
-    best = unlabelled.scores.argmax(axis=1)
-    references, classes = np.vstack([examples.vectors[known], unlabelled.vectors]), np.append(labels[known], best)
-    labelled = np.arange(len(classes)) < len(known)
-    novelty = fit_novelty(references, labelled, np.vecdot(references, unit(means)[classes]))
-    typicality = _typicality(
-        examples.vectors[known], labels[known], groups[known], np.vecdot(unlabelled.vectors, means[best])
-    )
+    accuracy, answers = _cross_validated_accuracy(examples, labels, groups)
+    known = balanced_sample(labels, _MOST_REFERENCES, rng)
+    rows = rng.permutation(len(unlabelled.scores))[:_MOST_REFERENCES]
+    unlabelled, best = unlabelled[rows], unlabelled.scores[rows].argmax(axis=1)
+    references = np.vstack([examples.vectors[known], unlabelled.vectors])
+    given, predicted = np.append(labels[known], np.full(len(rows), -1)), np.append(labels[known], best)
+    novelty, unknown = fit_novelty(references, given, predicted, len(probe.bias))
+    typicality = _typicality(examples.vectors[known], labels[known], groups[known], unlabelled.vectors, best)
 
     cues, weight = _cues(unlabelled, best, heads, probe), answers / (answers + CURVE_ANSWERS)
     if len(rows) < _FEWEST_UNLABELLED:
-        # The examples stand in for recordings still to come, each judged by the fold that did not see it.
-        parts = [
-            (examples[held_out], (head,), own) for held_out, head, own in folds or [Fold(labels >= 0, probe, probe)]
-        ]
-        cues, weight = np.vstack([cues, *(_cues(own, own.scores.argmax(axis=1), *by) for own, *by in parts)]), 1
-    mean, spread = cues[:, 2].mean(), max(cues[:, 2].std(), 1)
-    of_archive = [_agreement(references, classes), np.log(np.clip(typicality, 0.3, 1)), cues[:, 0].mean(), 1]
-    regressors = np.hstack([(cues - [0, 0, mean]) / [1, 1, spread], np.tile(of_archive, (len(cues), 1))])
-    curve = np.array(list(CURVE.values()))
+        # The examples stand in for the recordings still to come, each judged by the fold that did not see it.
+        for held_out, head, own_probe in folds or [Fold(labels >= 0, probe, probe)]:
+            own = examples[held_out]
+            cues, weight = np.vstack([cues, _cues(own, own.scores.argmax(axis=1), (head,), own_probe)]), 1
+    mean, spread, curve = cues[:, 2].mean(), max(cues[:, 2].std(), 1), np.array(list(CURVE.values()))
+    of_archive = np.tile([np.log(np.clip(typicality, 0.3, 1)), cues[:, 0].mean(), 1], (len(cues), 1))
+    regressors = np.hstack([(cues - [0, 0, mean]) / [1, 1, spread], of_archive])
     level = expit(regressors @ curve).mean()
-    # Examples that resemble each other more than they do the archive can show that it is hard, but not that it is easy.
-    if not answers or typicality >= TYPICAL or cross_validated < level:
-        level = expit(weight * logit(cross_validated) + (1 - weight) * logit(level)) if answers else min(level, 0.5)
+    if not answers:
+        level = min(level, 0.5)
+    # Examples that resemble each other more than the archive can show that it is hard, but not that it is easy.
+    elif typicality >= TYPICAL or accuracy < level:
+        level = expit(weight * logit(accuracy) + (1 - weight) * logit(level))
     slopes = curve[:3] / [1, 1, spread]
     intercept = brentq(lambda offset: expit(cues @ slopes + offset).mean() - level, -200, 200)
-    calibration = Calibration(heads, probe, unit(means), novelty, np.append(slopes, intercept))
-    return calibration, Evidence(int(answers), typicality, regressors[: len(rows)], rows)
+    ceiling = 1 - _UNFORESEEN_ERRORS * (1 - level)
+    calibration = Calibration(heads, probe, novelty, np.append(slopes, intercept), np.array([ceiling]))
+    return calibration, Evidence(float(level), answers, typicality, unknown, regressors[: len(rows)], rows)
+
+
+def _cross_validated_accuracy(examples: Passages, labels: np.ndarray, groups: np.ndarray) -> tuple[float, int]:
+    """With one answer added that is half right; and the number of answers, of which a group gives four at most."""
+    answered = examples.scores.any(axis=1) & in_several_groups(labels, groups)
+    answers = min(int(answered.sum()), 4 * len(np.unique(groups[answered])))
+    wrong = (best_classes(examples.scores) != labels)[answered].sum() / max(answered.sum(), 1)
+    # Where most answers are wrong, a few more labels would not help.
+    wrong *= _ERRORS_WITH_ALL ** (1 - wrong)
+    return 1 - (wrong * answers + 0.5) / (answers + 1), answers
 
 
 def _cues(passages: Passages, predicted: np.ndarray, heads: tuple[Head, ...], probe: Head) -> np.ndarray:
@@ -165,18 +171,14 @@ def _cues(passages: Passages, predicted: np.ndarray, heads: tuple[Head, ...], pr
     )
 
 
-def _agreement(references: np.ndarray, classes: np.ndarray) -> float:
-    """The share of near neighbours that have the same class."""
-    count = int(np.clip(len(classes) / len(np.unique(classes)) / 2, 1, _NEIGHBOURS))
-    return float((classes[search(references, references, count + 1).indices[:, 1:]] == classes[:, None]).mean())
-
-
-def _typicality(examples: np.ndarray, labels: np.ndarray, groups: np.ndarray, similarities: np.ndarray) -> float:
-    """`similarities` holds each unlabelled passage's mean cosine to the examples of its predicted class."""
-    pairs = (labels[:, None] == labels) & (groups[:, None] != groups)
-    if len(similarities) < _FEWEST_UNLABELLED or not pairs.any():
-        return 1.0
-    among_examples = ((examples @ examples.T) * pairs).sum(axis=1)[pairs.any(axis=1)] / pairs.sum(axis=1)[
-        pairs.any(axis=1)
-    ]
-    return float(similarities.mean() / max(among_examples.mean(), 0.02))
+def _typicality(
+    examples: np.ndarray, labels: np.ndarray, groups: np.ndarray, unlabelled: np.ndarray, predicted: np.ndarray
+) -> float:
+    """`Evidence.typicality`, in which each class counts the same."""
+    among, beside = [], []
+    for label in np.unique(predicted) if len(predicted) >= _FEWEST_UNLABELLED else ():
+        own, apart = examples[labels == label], groups[labels == label, None] != groups[labels == label]
+        if apart.any():
+            among.append((own @ own.T)[apart].mean())
+            beside.append((unlabelled[predicted == label] @ own.T).mean())
+    return float(np.mean(beside) / max(np.mean(among), 0.02)) if among else 1.0

@@ -1,6 +1,7 @@
 """Which passages may belong to a class that nobody has labelled.
 
-A passage's `similarity` is its cosine to the mean of the examples of its predicted class.
+Self-training hands such a class to its nearest labelled one, with wide margins. The diffusion is not misled: little of
+any label reaches it. A passage's *support* is how much of its predicted class's label does, where 1 is an even share.
 """
 
 from dataclasses import dataclass
@@ -10,13 +11,16 @@ from scipy.cluster.hierarchy import ward
 from scipy.spatial.distance import squareform
 
 from naghma.classify.neighbours import search
+from naghma.classify.propagation import Graph
+from naghma.classify.scores import pooled, shares
+from naghma.settings.learning import Spreading
 
-# A passage is doubtful if its similarity, as a share of its density, is below the first number. The limit rises by the
-# second for each label that is missing from its cluster.
-_LEAST_SIMILARITY, _PER_MISSING_LABEL = 0.5, 0.08
-# A cluster has at least this many passages. It is reported as a possible new class if it misses so many labels, and
-# lies so far below its limit on average.
-_FEWEST_MEMBERS, _FEWEST_MISSING, _REPORTED_BELOW = 8, 2.0, 0.25
+# Below the first support a passage is doubtful. A cluster whose geometric mean is below the second is reported.
+_DOUBTFUL, _REPORTED = 0.38, 0.01
+# Below this support, a passage counts as unknown in the lower bound on accuracy.
+_UNKNOWN = 0.05
+# A cluster has at least this many passages, and counts as unlabelled if it misses this many labels.
+_FEWEST_MEMBERS, _FEWEST_MISSING = 8, 2.0
 # Over this share of the most isolated passages, the confidence falls to half.
 _OUTLIERS = 0.05
 # A cosine above this is that of a passage with itself.
@@ -29,44 +33,50 @@ class Novelty:
     """(references, dimensions) a sample of the archive's passages, labelled and not."""
     densities: np.ndarray
     """(references,) each one's mean cosine to its three nearest."""
-    missing: np.ndarray
-    """(references,) how many labels each one's unlabelled cluster would hold if labels fell evenly; 0 if in none."""
+    support: np.ndarray
+    """(references, classes)"""
     clusters: np.ndarray
     """(references,) the number of the possible new class that each is in, or 0."""
 
-    def __call__(self, vectors: np.ndarray, similarity: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def __call__(self, vectors: np.ndarray, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For each row: whether it is doubtful, the new class that it may be of, and a factor for its confidence."""
-        nearest, densities = _surroundings(vectors, self.references)
-        clusters, rank = self.clusters[nearest], np.searchsorted(np.sort(self.densities), densities)
-        doubtful = (_shortfall(similarity, densities, self.missing[nearest]) > 0) | (clusters > 0)
-        return doubtful, clusters, np.minimum(0.5 + 0.5 * rank / len(self.densities) / _OUTLIERS, 1)
+        around, cosines, densities = _surroundings(vectors, self.references)
+        # A row has the support of its nearest references, and less if it is further from them than their neighbours.
+        weights, usual = cosines.clip(0) ** 3, np.maximum(cosines, self.densities[around]).clip(0.01) ** 3
+        support = np.vecdot(weights, self.support[around, predicted[:, None]]) / usual.sum(axis=1)
+        clusters, rank = self.clusters[around[:, 0]], np.searchsorted(np.sort(self.densities), densities)
+        factor = np.minimum(0.5 + 0.5 * rank / len(self.densities) / _OUTLIERS, 1) / np.where(clusters > 0, 2, 1)
+        return (support < _DOUBTFUL) | (clusters > 0), clusters, factor
 
 
-def fit_novelty(references: np.ndarray, labelled: np.ndarray, similarity: np.ndarray) -> Novelty:
-    """`labelled` is a (references,) mask."""
-    densities, branches = _surroundings(references, references)[1], _unlabelled_branches(references, labelled)
+def fit_novelty(
+    references: np.ndarray, labels: np.ndarray, predicted: np.ndarray, classes: int
+) -> tuple[Novelty, float]:
+    """The check, and the largest share of the unlabelled references that could plausibly be of other classes.
+
+    `labels` is -1 for those, and `predicted` has a class for every reference.
+    """
+    rows, labelled = np.arange(len(references)), labels >= 0
+    branches = np.unique(_unlabelled_branches(references, labelled), return_inverse=True)[1]
     sizes = np.bincount(branches)
-    # Of the branches of one size, about exp(-missing) would have no label by chance.
-    missing = (
-        sizes[branches] * np.log1p(labelled.sum() / max((~labelled).sum(), 1)) * (sizes[branches] >= _FEWEST_MEMBERS)
-    )
-    shortfalls = np.bincount(branches, _shortfall(similarity, densities, missing)) / np.maximum(sizes, 1)
-    reported = (missing >= _FEWEST_MISSING) & (shortfalls[branches] > _REPORTED_BELOW)
-    clusters = np.zeros(len(references), int)
-    for number, branch in enumerate(sorted(np.unique(branches[reported]), key=lambda own: -sizes[own]), 1):
-        clusters[branches == branch] = number
-    return Novelty(references, densities, missing, clusters)
+    # If labels fell evenly, about exp(-missing) of the clusters of this size would have none.
+    missing = sizes * (sizes >= _FEWEST_MEMBERS) * np.log1p(labelled.sum() / max((~labelled).sum(), 1))
+    mass = shares(Graph(references, rows, Spreading()).mass(labels, classes).T).T * (len(rows) / classes)
+    support = ((mass + 1e-3) * np.exp(-missing.clip(max=5) / 2)[branches, None]).astype(np.float32)
+    own = support[rows, predicted]
+    reported = (missing >= _FEWEST_MISSING) & (np.exp(pooled(np.log(own), branches, len(sizes))) < _REPORTED)
+    numbers = np.zeros(len(sizes), int)
+    numbers[reported] = np.argsort(np.argsort(-sizes[reported], kind="stable")) + 1
+    unknown = ((missing >= _FEWEST_MISSING)[branches] | (own < _UNKNOWN))[~labelled]
+    novelty = Novelty(references, _surroundings(references, references)[2], support, numbers[branches])
+    return novelty, float(unknown.sum() / max(len(unknown), 1))
 
 
-def _shortfall(similarity: np.ndarray, densities: np.ndarray, missing: np.ndarray) -> np.ndarray:
-    return _LEAST_SIMILARITY + _PER_MISSING_LABEL * missing.clip(max=5) - similarity / densities.clip(0.05)
-
-
-def _surroundings(vectors: np.ndarray, references: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's nearest reference, which may be itself, and its mean cosine to the three nearest others."""
+def _surroundings(vectors: np.ndarray, references: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each row's three nearest references and their cosines; and its density, for which a row skips itself."""
     found = search(vectors, references, min(8, len(references)))
     others = -np.sort(-np.where(found.cosines > _SAME, 0, found.cosines), axis=1)
-    return found.indices[:, 0], others[:, :3].mean(axis=1)
+    return found.indices[:, :3], found.cosines[:, :3], others[:, :3].mean(axis=1)
 
 
 def _unlabelled_branches(vectors: np.ndarray, labelled: np.ndarray) -> np.ndarray:

@@ -80,13 +80,17 @@ class Graph:
 
     def diffused(self, labels: np.ndarray, classes: int) -> np.ndarray:
         """Scores from the diffusion alone."""
+        mass = self.mass(labels, classes)
+        return shares(shares(mass.T).T if self.settings.balance else mass)
+
+    def mass(self, labels: np.ndarray, classes: int) -> np.ndarray:
+        """(nodes, classes) how much of each class's label the diffusion brings to each node."""
         settings = self.settings
         ids = self.recording_ids if settings.balance else np.arange(len(labels))
         seeds = one_hot(labels, classes) * label_weights(labels, ids, by_class=1)[:, None]
-        mass = diffuse(
+        return diffuse(
             self.affinity, seeds, alpha=settings.alpha, tolerance=settings.tolerance, iterations=settings.iterations
         )
-        return shares(shares(mass.T).T if settings.balance else mass)
 
     def reached(self, labels: np.ndarray) -> np.ndarray:
         """(nodes,) whether any path leads to a labelled node."""

@@ -49,11 +49,10 @@ def _from_format_2(about: dict[str, Any], tensors: Tensors) -> Saved:
 def _calibration_from_format_2(slope: float, intercept: float, archive: Tensors, classes: int) -> Calibration:
     """It knew no examples, so only the margin has a weight, and no passage is doubtful for being far from them."""
     references, nothing = archive["known"], np.zeros((archive["known"].shape[1], classes), np.float32)
-    novelty = Novelty(
-        references, archive["closeness"], np.full(len(references), -np.inf), np.zeros(len(references), int)
-    )
+    support = np.full((len(references), classes), 1e30, np.float32)
+    novelty = Novelty(references, archive["closeness"], support, np.zeros(len(references), int))
     head = Head(nothing, nothing[0])
-    return Calibration((head,), head, nothing.T, novelty, np.array([0, 0, slope, intercept]))
+    return Calibration((head,), head, novelty, np.array([0, 0, slope, intercept]), np.ones(1))
 
 
 def _timbre_from_format_2(parts: dict[str, Tensors], classes: int) -> dict[str, Tensors]:
