@@ -2,9 +2,10 @@
 
 import sys
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
-from joblib.externals.loky import get_reusable_executor
+from joblib.externals.loky import ProcessPoolExecutor
 
 EXACT_NODES = 20_000
 """Above this many vectors the search is approximate."""
@@ -36,7 +37,7 @@ def search(queries: np.ndarray, vectors: np.ndarray, k: int, *, probed_cells: in
         cosines = cosines[:, indices[0]]
     elif sys.platform == "darwin":
         # There faiss and torch each bring an OpenMP runtime, and two in one process crash.
-        cosines, indices = get_reusable_executor(max_workers=1).submit(_search, *arguments).result()
+        cosines, indices = _faiss_process().submit(_search, *arguments).result()
     else:
         cosines, indices = _search(*arguments)
     cosines[indices < 0] = 0
@@ -69,6 +70,12 @@ def nearest(vectors: np.ndarray, k: int, *, recording_ids: np.ndarray, own_edges
 def _best(indices: np.ndarray, cosines: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
     order = np.argsort(-cosines, axis=1, kind="stable")[:, :k]
     return np.take_along_axis(indices, order, axis=1), np.take_along_axis(cosines, order, axis=1)
+
+
+@cache
+def _faiss_process() -> ProcessPoolExecutor:
+    """Not joblib's shared executor, which its parallel loops could no longer use afterwards."""
+    return ProcessPoolExecutor(max_workers=1)
 
 
 def _search(queries: np.ndarray, vectors: np.ndarray, k: int, probed_cells: int) -> tuple[np.ndarray, np.ndarray]:

@@ -99,7 +99,7 @@ def test_held_out_labels_and_hidden_truth_change_no_prediction(listing, tmp_path
 
 def test_networks_and_ssa_learn_from_different_groups(listing, tmp_path, monkeypatch):
     taught, validated, stacked = [], [], []
-    supervise, train_round, fit = supervised.supervise, rounds.train_round, ssa.fit_ssa
+    supervise, train_round, fit = supervised._supervise, rounds.train_round, ssa.fit_ssa
 
     def supervising(network, sample, labels, validation, *rest, **options):
         taught.append(sample.recording_of[labels >= 0])
@@ -110,7 +110,7 @@ def test_networks_and_ssa_learn_from_different_groups(listing, tmp_path, monkeyp
         taught.append(sample.recording_of[np.maximum(given, pseudo)[sample.chunk_of] >= 0])
         train_round(network, sample, given, pseudo, *rest)
 
-    monkeypatch.setattr(supervised, "supervise", supervising)
+    monkeypatch.setattr(supervised, "_supervise", supervising)
     monkeypatch.setattr(rounds, "train_round", in_a_round)
     monkeypatch.setattr(ssa, "fit_ssa", lambda *parts: stacked.extend(parts[0]) or fit(*parts))
     table, spans = listing
