@@ -49,16 +49,16 @@ class Served:
         self.out, self.session = out, Session(out, who="tester")
         self.server, self.address = listen(self.session, port=0)
         self.app, self.server.app = self.server.app, self._answer
-        self.gates, self.lost = {}, set()
+        self.gates, self.held, self.lost = {}, set(), {}
         threading.Thread(target=self.server.serve_forever, args=[0.02], daemon=True).start()
 
     def _answer(self, environ, start_response):
         name = environ["PATH_INFO"].rpartition("/")[2]
         if gate := self.gates.get(name):
+            self.held.add(name)
             gate.wait(TIMEOUT_S)
-        if name not in self.lost:
+        if not self.lost.pop(name, False):
             return self.app(environ, start_response)
-        self.lost.remove(name)
         list(self.app(environ, lambda *_: None))
         start_response("200 OK", [("Content-Length", "1000"), ("Connection", "close")])
         return [b"{"]

@@ -38,6 +38,8 @@ def test_typed_classes_are_neither_lost_nor_made_by_a_slip(browse, audited):
 def test_another_tabs_decision_is_shown_and_not_undone(browse, audited):
     page, other = browse(audited), Client(audited, who="colleague")
     with page.served.holding("state"):
+        # An earlier request that is still under way could show the other decision in time.
+        page.until(lambda: "state" in page.served.held)
         other.decide(other.item(MISLABELLED))
         page.type("1")
     page.shows("#notice", "Not saved: reed-4.wav was changed elsewhere: kept bell, by colleague")
@@ -57,7 +59,7 @@ def test_another_tabs_decision_is_shown_and_not_undone(browse, audited):
 def test_a_slow_or_lost_reply_loses_nothing_and_writes_once(browse, audited):
     page = browse(audited, "view=recordings&file=bell-5.wav")
     page.until("picture.classList.contains('loaded')")
-    page.served.lost.add("decide")
+    page.served.lost["decide"] = True
     with page.served.holding("picture"):
         with page.served.holding("decide"):
             page.type(Keys.ENTER)
@@ -66,7 +68,7 @@ def test_a_slow_or_lost_reply_loses_nothing_and_writes_once(browse, audited):
             assert page.text("#notice").startswith("Not recorded")
         page.shows("#file", "bell-7.wav")
         assert not page.find("#picture").is_displayed()
-    assert (said(audited), page.served.lost) == ([("bell-5.wav", "bell")], set())
+    assert (said(audited), page.served.lost) == ([("bell-5.wav", "bell")], {})
 
     page.served.server.shutdown()
     page.shows("#problem", "The server does not answer")

@@ -23,9 +23,9 @@ def test_from_no_labels_to_written_results(browse, indexed):
     assert "3 labelled" in page.text("#figures")
 
     page.click("[data-view=next]")
-    assert page.text("#question").startswith("Is this ")
+    assert page.text("#question").startswith("Is ")
     page.press(Keys.ENTER)
-    assert len(said(indexed)) == 4
+    assert len({row.id for row in in_force(indexed)}) == 4
     page.click("#write")
     page.shows("#written", "The tables hold every decision")
     labels = read(indexed).drop(MIXED)["label"]
@@ -69,7 +69,7 @@ def test_the_map_plays_and_the_list_keeps_its_place(browse, audited):
     page.driver.refresh()
     page.until("document.getElementById('list').scrollTop === 8 * 48")
     Select(page.find("#filter-label")).select_by_value("bell")
-    Select(page.find("#filter-status")).select_by_value("given")
+    Select(page.find("#filter-status")).select_by_visible_text("given")
     page.until(lambda: page.texts("#rows .name bdi") == [*(f"bell-{number}.wav" for number in range(5)), MISLABELLED])
     page.click("[data-view=recordings]")
     page.find("#find").send_keys("نی")

@@ -2,7 +2,7 @@
 
 const TIMEOUT_MS = 60_000;
 // A decision carries an id, so sending it again after a lost reply does not record it twice.
-const POST_TIMEOUTS_MS = [5_000, 20_000];
+const POST_TIMEOUTS_MS = [5_000, TIMEOUT_MS];
 
 export class NoAnswer extends Error {
   constructor() {
