@@ -18,11 +18,13 @@ import pandas as pd
 from naghma.catalog.records import ANNOTATIONS, Catalog, with_columns
 from naghma.labelling.labeller import Labeller
 from naghma.labelling.timeline import Timeline
-from naghma.review.run import Run, Task
+from naghma.review.run import Task
+from naghma.steps.training import load_labeller
+from naghma.steps.workspace import Workspace
 
 HELD_OUT = 0.3
 RANDOM_LABELS = 5
-DECISIONS = (2.5, 3.5, 5)
+DECISIONS = (2.5, 4)
 """For each class."""
 
 
@@ -55,6 +57,7 @@ def loop(task: Task, truth: pd.Series, decisions: int) -> pd.DataFrame:
     rows = [typical[0] for typical in task.groups.typical]
     while len(rows) < decisions:
         catalog = with_labels(task.catalog, table.iloc[rows], truth)
+        task = task.reweighted(catalog)
         rows += task.propose(catalog, fitted(task.labeller, catalog).scores.smoothed, count=1).tolist()
     return table.iloc[rows]
 
@@ -74,13 +77,15 @@ def draw(task: Task, truth: pd.DataFrame, seed: int) -> dict[str, float]:
 
 
 def measure(corpus: Path, out: Path, draws: int) -> str:
-    [task] = Run.open(out, None).tasks.values()
-    files = task.catalog.recordings["file"]
+    workspace = Workspace.find(out)
+    labeller, catalog = load_labeller(workspace), Catalog.load(workspace.data / "catalog")
+    files = catalog.recordings["file"]
     truth = pd.read_csv(corpus / "truth.csv", index_col="file", dtype=str, keep_default_na=False)
     truth = truth.loc[files.str.rpartition("/")[2]].set_axis(files)
     truth["group"] = truth.get("group", truth.index)
-    unlabelled = with_labels(task.catalog, files.head(0).to_frame(), truth["label"])
-    task = replace(task, catalog=unlabelled, labeller=task.labeller.reweighted(task.labeller.given(unlabelled)))
+    unlabelled = with_labels(catalog, files.head(0).to_frame(), truth["label"])
+    labeller = labeller.reweighted(labeller.given(unlabelled))
+    task = Task(workspace, labeller, unlabelled, labeller.label(unlabelled), audit=None, paths={}, weighed_on=0)
     table = pd.DataFrame([draw(task, truth, seed) for seed in range(draws)])
     gap = table[f"page {DECISIONS[0]}"] - table["random"]
     means = " | ".join(f"{mean:.1f}" for mean in table.mean())

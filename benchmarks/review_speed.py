@@ -21,6 +21,7 @@ from naghma.corpus.passages import MUSIC
 from naghma.embed.fitting import save_embeddings
 from naghma.labelling.result import RESULT
 from naghma.review.answers import Answer
+from naghma.review.fit import refit
 from naghma.review.item import ItemQuery, item
 from naghma.review.lists import ListQuery, list_page, map_dots
 from naghma.review.run import Run
@@ -44,7 +45,6 @@ def write_large_index(source: Path, out: Path, *, recordings: int, chunks_each: 
     noisy = {
         name: (own[rows] + 0.3 * own.std() * rng.standard_normal((count, own.shape[1]), np.float32)).astype(own.dtype)
         for name, own in labeller.embeddings.chunks.items()
-        if name in labeller.combination.weights
     }
 
     files, seconds = [f"{number:06}.wav" for number in range(recordings)], chunks_each * chunk_s
@@ -112,6 +112,7 @@ def measure(out: Path, classes: np.ndarray, *, decisions: int) -> dict[str, floa
     show()
     seconds["from a decision to current guesses"] = timed(lambda: (decide(*last), show()))
     now = session.snapshot().state("")
+    seconds["a refit with new weights"] = timed(lambda: refit(replace(now.fit, task=state.task), now.catalog))
     queries = {
         "the last hundred recordings": ListQuery(view="recordings", offset=max(len(now.recordings) - 100, 0)),
         "finding a name": ListQuery(view="recordings", find="0001"),

@@ -2,13 +2,14 @@
 
 This is greedy facility location. A passage is represented by the labelled one that is most similar to it, and each pick
 is the passage that raises the sum of those similarities most. So a pick stands for many passages, lies away from the
-labelled ones, and leaves little for a second pick nearby. A doubtful passage counts for no more than twice a sure one:
-asking about the most doubtful turns up outliers, whose labels spread badly.
+labelled ones, and leaves little for a second pick nearby. Each passage is weighted by the rank of its doubt. Simply
+asking about the most doubtful would turn up outliers, whose labels spread badly.
 """
 
 import numpy as np
 from scipy.linalg import inv
 from scipy.sparse import eye_array
+from scipy.stats import rankdata
 
 from naghma.classify.cross_validation import balanced_sample
 from naghma.classify.diffusion import affinity
@@ -38,7 +39,8 @@ def propose(
     rows, size = np.concatenate([candidates, balanced_sample(labels, _MOST_LABELLED, rng)]), len(candidates)
     similarity = similarities(vectors[rows], recording_ids[rows])[:, :size]
     represented = similarity[size:].max(axis=0, initial=similarity.min())
-    return candidates[_greedy(similarity[:size], represented, 1 + doubts[candidates], count)]
+    weights = rankdata(doubts[candidates]).astype(np.float32)
+    return candidates[_greedy(similarity[:size], represented, weights, count)]
 
 
 def similarities(vectors: np.ndarray, recording_ids: np.ndarray) -> np.ndarray:

@@ -15,6 +15,8 @@ from naghma.review.run import Task
 
 @dataclass(frozen=True)
 class Fit:
+    task: Task
+    """With the latest weights. Groups and the map keep the run's, so that they stay in place."""
     catalog: Catalog
     labelling: Labelling
     queue: pd.DataFrame
@@ -30,17 +32,19 @@ def first_fit(task: Task) -> Fit:
     """What the run itself concluded."""
     suspects, wrong = (task.audit.suspects, task.audit.estimate) if task.audit else (empty_table(SUSPECTS), {})
     proposed = _queue(task, task.catalog, task.labelling)
-    return Fit(task.catalog, task.labelling, proposed, suspects, wrong, judged=bool(task.audit))
+    return Fit(task, task.catalog, task.labelling, proposed, suspects, wrong, judged=bool(task.audit))
 
 
-def refit(task: Task, catalog: Catalog, earlier: Fit) -> Fit:
+def refit(earlier: Fit, catalog: Catalog) -> Fit:
     """The fit to `catalog`, with the `earlier` suspects."""
+    task = earlier.task.reweighted(catalog)
     labelling = task.labeller.label(catalog)
-    return replace(earlier, catalog=catalog, labelling=labelling, queue=_queue(task, catalog, labelling), judged=False)
+    return Fit(task, catalog, labelling, _queue(task, catalog, labelling), earlier.suspects, earlier.wrong, False)
 
 
-def with_suspects(task: Task, catalog: Catalog, fit: Fit) -> Fit:
+def with_suspects(fit: Fit, catalog: Catalog) -> Fit:
     """`fit`, which was made from `catalog`, with its labels judged anew."""
+    task = fit.task
     vectors, references = task.labeller.vectors.chunks, task.labeller.settings.audit.references
     found = check_labels(catalog, fit.labelling, task.copy_sets, vectors, references=references, rng=task.rng())
     return replace(fit, suspects=found.suspects, wrong=found.estimate, judged=True)

@@ -153,7 +153,7 @@ def _chunks_within(state: State, file: str, start_s: float, end_s: float) -> np.
 
 def _nearest_labelled(state: State, file: str, chunks: np.ndarray) -> pd.DataFrame:
     """For each label, the chunks of two other recordings that are most like `chunks`; the nearest first."""
-    vectors, table, suspects = state.task.labeller.vectors.chunks, state.task.chunks, state.fit.suspects
+    vectors, table, suspects = state.fit.task.labeller.vectors.chunks, state.task.chunks, state.fit.suspects
     # The nearest "ney" to a mislabelled tar would otherwise be another mislabelled tar.
     barred = [file, *suspects.loc[suspects["score"] > 0.5, "file"]]
     known = np.flatnonzero((state.chunk_labels != "") & ~table["file"].isin(barred) & bool(len(chunks)))
@@ -181,6 +181,6 @@ def _moment_s(state: State, chunks: np.ndarray, nearest: pd.DataFrame, guess: st
     """Where the recording sounds most like the examples of `guess`, or else where its music starts."""
     if not len(chunks):
         return 0.0
-    vectors = state.task.labeller.vectors.chunks
+    vectors = state.fit.task.labeller.vectors.chunks
     examples = vectors[nearest.loc[nearest["label"] == guess, "chunk"].to_numpy()].sum(axis=0)
     return float(state.task.chunks["start_s"].iat[chunks[(vectors[chunks] @ examples).argmax()]])

@@ -131,7 +131,7 @@ def _sample(state: State, _: ListQuery) -> pd.DataFrame:
 
 def _search(state: State, query: ListQuery) -> pd.DataFrame:
     excluded = state.recordings.index[state.recordings["status"] == EXCLUDED_STATUS].tolist()
-    found = state.task.index.like(
+    found = state.fit.task.index.like(
         query.like, query.like_start_s, query.like_end_s, top=_SEARCH_RESULTS, without=excluded
     )
     duration_s = state.recordings.loc[found["file"].tolist(), "duration_s"].to_numpy()

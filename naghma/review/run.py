@@ -16,11 +16,14 @@ from naghma.errors import InputError
 from naghma.labelling.labeller import Labeller
 from naghma.labelling.result import Labelling
 from naghma.labelling.search import PassageIndex
+from naghma.model.predictor import Predictor
 from naghma.review.overview import GROUPS, TYPICAL, Groups, draw_map, group_around
 from naghma.review.passages import Passages, chunk_table, covering_labels, cut_passages
 from naghma.steps.locate import recording_paths
 from naghma.steps.training import load_labeller, passage_index
 from naghma.steps.workspace import MARKER, Workspace
+
+_REWEIGHING_CHANGE = 0.25
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,8 @@ class Task:
     """None after `predict`."""
     paths: dict[str, Path]
     """Every recording, also those that the run excluded, and where it is on this machine."""
+    weighed_on: int
+    """How many labels the weights of the labeller's embeddings were chosen from."""
 
     @classmethod
     def load(cls, workspace: Workspace, archive: Path | None) -> "Task":
@@ -46,7 +51,7 @@ class Task:
         audit = Audit.load(workspace.data / "audit") if (workspace.data / "audit").is_dir() else None
         listed = pd.concat([catalog.recordings, catalog.baseline.recordings]).drop_duplicates("file")
         paths = recording_paths(workspace, listed, archive)
-        return cls(workspace, load_labeller(workspace), catalog, labelling, audit, paths)
+        return cls(workspace, load_labeller(workspace), catalog, labelling, audit, paths, label_count(catalog))
 
     def path(self, file: str) -> Path:
         """A request's name is only ever looked up here, so no request can reach another file."""
@@ -102,6 +107,18 @@ class Task:
     def map(self) -> pd.DataFrame:
         return draw_map(self.passages, self.groups, self.rng())
 
+    def reweighted(self, catalog: Catalog) -> "Task":
+        """The task with its embeddings weighed by `catalog`, if the number of labels has changed by a quarter.
+
+        New weights need a new graph, which takes longer than a refit. A saved model's weights stay as they are.
+        """
+        count, labeller = label_count(catalog), self.labeller
+        if isinstance(labeller, Predictor) or abs(count - self.weighed_on) <= _REWEIGHING_CHANGE * self.weighed_on:
+            return self
+        weighed = labeller.reweighted(labeller.given(catalog))
+        same = weighed.combination.weights == labeller.combination.weights
+        return replace(self, labeller=labeller if same else weighed, weighed_on=count)
+
     def propose(self, catalog: Catalog, chunk_scores: np.ndarray, *, count: int) -> np.ndarray:
         """The rows of `passages` most worth labelling next, given the labels of `catalog` and a fit to them."""
         passages, table = self.passages, self.passages.table
@@ -137,6 +154,10 @@ class Run:
     def path(self, file: str) -> Path:
         """Tasks may differ in their recordings, since only modes can be told from a pitch track."""
         return max(self.tasks.values(), key=lambda task: file in task.paths).path(file)
+
+
+def label_count(catalog: Catalog) -> int:
+    return int((catalog.annotations["label"] != "").sum())
 
 
 def run_stamp(out: Path) -> object:

@@ -10,6 +10,7 @@ from typing import Any
 
 from naghma.catalog.apply import apply_corrections
 from naghma.catalog.corrections import Correction, append_decision, read_corrections, take_back
+from naghma.catalog.records import Catalog
 from naghma.errors import InputError
 from naghma.review.answers import Answer, UnknownClass, rows_for
 from naghma.review.background import Background, failure
@@ -177,8 +178,8 @@ class Session:
             self._tried = self._inputs()
             job()
 
-    def _fit(self, state: State, make: Callable[..., Fit]) -> None:
-        fit, name = make(state.task, state.catalog, state.fit), state.task.name
+    def _fit(self, state: State, make: Callable[[Fit, Catalog], Fit]) -> None:
+        fit, name = make(state.fit, state.catalog), state.task.name
         with self._lock:
             now = self._snapshot
             self._publish(now.run, now.states | {name: replace(now.states[name], fit=fit)})

@@ -163,3 +163,14 @@ def test_results_without_embeddings_are_refused(audited):
     shutil.rmtree(*audited.glob(".naghma/run-*/embeddings"))
     with pytest.raises(InputError, match="has no embeddings"):
         Client(audited)
+
+
+def test_the_embeddings_are_weighed_again_as_labels_come_and_the_groups_stay(indexed):
+    client = Client(indexed)
+    groups, first = client.files("groups"), client.session.snapshot().state("").task.labeller.combination.weights
+    for file in (f"{kind}-{number}.wav" for kind in ("bell", "reed", "drum") for number in range(4)):
+        client.decide(client.item(file), kind_of(file))
+    fit = client.session.wait().state("").fit
+    assert fit.task.labeller.combination.weights != first
+    assert 1.25 * fit.task.weighed_on >= 12
+    assert client.files("groups") == groups
