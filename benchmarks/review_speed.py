@@ -10,6 +10,7 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -110,7 +111,7 @@ def measure(out: Path, classes: np.ndarray, *, decisions: int) -> dict[str, floa
     for passage in earlier:
         decide(*passage)
     show()
-    seconds["from a decision to current guesses"] = timed(lambda: (decide(*last), show()))
+    seconds["from a decision to current guesses"] = timed(partial(decide, *last)) + timed(show)
     now = session.snapshot().state("")
     seconds["a refit with new weights"] = timed(lambda: refit(replace(now.fit, task=state.task), now.catalog))
     queries = {
@@ -118,7 +119,7 @@ def measure(out: Path, classes: np.ndarray, *, decisions: int) -> dict[str, floa
         "finding a name": ListQuery(view="recordings", find="0001"),
         "more like this": ListQuery(view="search", like=last.file, like_start_s=last.start_s, like_end_s=last.end_s),
     }
-    return seconds | {name: timed(lambda query=query: list_page(now, query)) for name, query in queries.items()}
+    return seconds | {name: timed(partial(list_page, now, query)) for name, query in queries.items()}
 
 
 def main() -> None:

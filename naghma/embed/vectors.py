@@ -39,6 +39,8 @@ def choose_combination(corpus: Corpus, embeddings: Embeddings, labels: Labels, s
 
 
 def combined(corpus: Corpus, embeddings: Embeddings, combination: Combination, settings: Propagate) -> Vectors:
+    if not len(corpus.chunks):
+        return Vectors(np.zeros((0, 1), np.float32), None)
     chunks = combination(embeddings.chunks)
     if embeddings.pieces:
         return Vectors(chunks, combination(embeddings.pieces))

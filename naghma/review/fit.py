@@ -35,11 +35,12 @@ def first_fit(task: Task) -> Fit:
     return Fit(task, task.catalog, task.labelling, proposed, suspects, wrong, judged=bool(task.audit))
 
 
-def refit(earlier: Fit, catalog: Catalog) -> Fit:
-    """The fit to `catalog`, with the `earlier` suspects."""
-    task = earlier.task.reweighted(catalog)
+def refit(fit: Fit, catalog: Catalog) -> Fit:
+    """The fit to `catalog`, with the suspects of the earlier `fit`."""
+    task = fit.task.reweighted(catalog)
     labelling = task.labeller.label(catalog)
-    return Fit(task, catalog, labelling, _queue(task, catalog, labelling), earlier.suspects, earlier.wrong, False)
+    proposed = _queue(task, catalog, labelling)
+    return replace(fit, task=task, catalog=catalog, labelling=labelling, queue=proposed, judged=False)
 
 
 def with_suspects(fit: Fit, catalog: Catalog) -> Fit:

@@ -128,7 +128,7 @@ class Task:
         copies = table[["start_s"]].assign(set=table["file"].map(self.copy_sets)).iloc[np.lexsort([given == ""])]
         repeated = (copies.duplicated() & copies["set"].notna()).sort_index()
         rows = np.flatnonzero(trainable & ~repeated & passages.vectors.any(axis=1))
-        labels = pd.factorize(np.where(given == "", None, given))[0]
+        labels = pd.factorize(pd.Series(given).mask(given == ""))[0]
         doubts = queue.doubt(passages.chunks @ chunk_scores, lists=self.several)
         columns = passages.vectors, passages.sources, labels, doubts
         return rows[queue.propose(*(column[rows] for column in columns), count=count, rng=self.rng())]

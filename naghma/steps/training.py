@@ -170,9 +170,7 @@ def save_labelling(workspace: Workspace, labeller: Labeller, labelling: Labellin
 
 def passage_index(labeller: Labeller) -> PassageIndex:
     """The labeller's archive, for searching."""
-    corpus = labeller.corpus
-    vectors = labeller.vectors.chunks if len(corpus.chunks) else np.zeros((0, 1), np.float32)
-    return PassageIndex(corpus.recordings, corpus.chunks, vectors)
+    return PassageIndex(labeller.corpus.recordings, labeller.corpus.chunks, labeller.vectors.chunks)
 
 
 def load_labeller(workspace: Workspace) -> Labeller:

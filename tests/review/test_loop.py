@@ -2,6 +2,7 @@
 
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -9,6 +10,7 @@ import naghma
 from naghma.catalog.corrections import EXCLUDED
 from naghma.errors import InputError
 from tests.commands.runs import TABLES, TINY, read
+from tests.features.sounds import RATE, write
 from tests.review.archive import MISLABELLED, MIXED, PERSIAN, Client, kind_of, said
 
 
@@ -174,3 +176,13 @@ def test_the_embeddings_are_weighed_again_as_labels_come_and_the_groups_stay(ind
     assert fit.task.labeller.combination.weights != first
     assert 1.25 * fit.task.weighed_on >= 12
     assert client.files("groups") == groups
+
+
+def test_a_prediction_that_found_no_music_is_reviewed(audit_run, tmp_path):
+    naghma.predict(audit_run / "model", write(tmp_path / "silent.wav", np.zeros(RATE)), out=tmp_path / "out")
+    client = Client(tmp_path / "out")
+    assert (client.files("groups"), client.files("next"), client.get("map")["dots"]) == ([], [], [])
+    client.decide(client.item("silent.wav"), "bell")
+    client.get("state", view="suspect")
+    client.session.wait()
+    assert (client.get("state")["problem"], client.files("recordings", status="given")) == ("", ["silent.wav"])
