@@ -15,7 +15,7 @@ _EVENNESS = 2.0 ** np.arange(10)
 _ITERATIONS = 20
 _POWERS = (1.0, 0.85, 0.7, 0.58, 0.48, 0.4, 0.33, 0.27, 0.22)
 # The power that suits a classifier with many labels, and the labels a class at which it is halfway to being one.
-_TRAINED_POWER, _HALF_TRAINED = 0.75, 15
+_TRAINED_POWER, _HALF_TRAINED = 0.7, 15
 _MOST_FOR_POWER = 4000
 
 

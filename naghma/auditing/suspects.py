@@ -27,7 +27,7 @@ SUSPECTS: dict[str, str | float] = {
 # A label is judged against at least this many recordings of its class from outside its fold.
 FEWEST_REFERENCES = 2
 # Nearly every node has a label, so the diffusion need not reach far, and there is nothing to self-train on.
-_CLASSIFIER = Spreading(alpha=0.6, probe_share=0.3, refits=0)
+_CLASSIFIER = Spreading(alpha=0.6, probe_share=0.3, refits=0, shrinkage=1.0)
 # Of the Student's t that turns log-scores into probabilities.
 _SHARPNESS, _DEGREES = 2.5, 4.0
 # A class with fewer labels than this cannot spare the doubted ones.
