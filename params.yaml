@@ -197,7 +197,7 @@ train_ssa:
 audit:
   # Look for the same audio in another encoding. Files with the same bytes are always found.
   copies: true
-  # The most labelled recordings that labels are judged against. Memory grows with its square.
+  # The most labelled recordings that labels are judged against.
   references: 3000
   # How many passages the review page lists under Label next.
   queue: 200

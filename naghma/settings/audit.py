@@ -11,6 +11,6 @@ class Audit(Section):
     copies: bool = True
     """Look for the same audio in another encoding. Files with the same bytes are always found."""
     references: int = Field(3000, ge=10)
-    """The most labelled recordings that labels are judged against. Memory grows with its square."""
+    """The most labelled recordings that labels are judged against."""
     queue: int = Field(200, ge=0)
     """How many passages the review page lists under Label next."""
