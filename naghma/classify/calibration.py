@@ -4,7 +4,7 @@ Five labels a class are too few to fit a curve to. So the curve's weights are fi
 labels moves it up or down, the further the more labels there are.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -126,8 +126,11 @@ def fit_calibration(
     unlabelled, best = unlabelled[rows], unlabelled.scores[rows].argmax(axis=1)
     references = np.vstack([examples.vectors[known], unlabelled.vectors])
     given, predicted = np.append(labels[known], np.full(len(rows), -1)), np.append(labels[known], best)
-    novelty, unknown = fit_novelty(references, given, predicted, len(probe.bias))
     typicality = _typicality(examples.vectors[known], labels[known], groups[known], unlabelled.vectors, best)
+    novelty, unknown = fit_novelty(references, given, predicted, len(probe.bias))
+    if typicality < TYPICAL:
+        # Then any cluster may lack labels, whatever its class.
+        novelty = replace(novelty, clusters=np.zeros_like(novelty.clusters))
 
     cues, weight = _cues(unlabelled, best, heads, probe), answers / (answers + CURVE_ANSWERS)
     if len(rows) < _FEWEST_UNLABELLED:

@@ -33,6 +33,10 @@ class Head:
         inputs = vectors if self.landmarks is None else np.exp(vectors @ self.landmarks.T - 1)
         return inputs @ self.weights + self.bias
 
+    def scaled(self, factor: float) -> "Head":
+        """The head whose log-odds are these times `factor`."""
+        return Head(factor * self.weights, factor * self.bias, self.landmarks)
+
     def __call__(self, vectors: np.ndarray) -> np.ndarray:
         """(rows, classes) probabilities; zeros for a row of zeros."""
         return softmax(self.log_odds(vectors), axis=1) * vectors.any(axis=1, keepdims=True)
@@ -57,7 +61,7 @@ def fit_head(vectors: np.ndarray, labels: np.ndarray, weights: np.ndarray, class
     return Head(scale * slopes, np.where(sizes > 0, -scale * (distances / 2 + centre @ slopes), np.float32(UNSEEN)))
 
 
-def label_weights(labels: np.ndarray, recording_ids: np.ndarray, *, by_class: float) -> np.ndarray:
+def label_weights(labels: np.ndarray, recording_ids: np.ndarray, *, by_class: float = 1) -> np.ndarray:
     """(rows,) weights under which a long recording counts no more than a short one; 0 where there is no label.
 
     They sum to the number of labelled recordings. `by_class` evens out classes: 0 not at all, and 1 wholly.

@@ -14,7 +14,7 @@ from naghma.classify.cross_validation import balanced_sample
 from naghma.classify.diffusion import affinity, diffuse
 from naghma.classify.head import Head, fit_head, label_weights, most_certain
 from naghma.classify.neighbours import nearest
-from naghma.classify.priors import class_prior, domain_shift, prior_offsets
+from naghma.classify.priors import class_prior, prior_offsets
 from naghma.classify.scores import one_hot, shares
 from naghma.settings.learning import Spreading
 
@@ -22,8 +22,6 @@ from naghma.settings.learning import Spreading
 _MOST_LABELLED, _MOST_UNLABELLED = 10_000, 4000
 # The last refit takes this share of each class's pseudo-labels, and a given label weighs as much as this many of them.
 _LAST_SHARE, _GIVEN_WEIGHT = 0.9, 3.0
-# Self-training can drift, so the head that was fitted to the given labels alone keeps this share of the log-odds.
-_FIRST_HEAD_SHARE = 0.3
 
 
 @dataclass(frozen=True)
@@ -52,31 +50,28 @@ class Graph:
         labelled = balanced_sample(labels, _MOST_LABELLED, rng)
         rows = np.concatenate([labelled, rng.permutation(np.flatnonzero(labels < 0))[:_MOST_UNLABELLED]])
         vectors, given, ids = self.vectors[rows], labels[rows], self.recording_ids[rows]
-        first = fit_head(vectors, given, label_weights(given, ids, by_class=1), classes, shrinkage=settings.shrinkage)
-        diffused = self.diffused(labels, classes)
 
-        def mixed(later: Head) -> Head:
-            parts = 2 * settings.probe_share * _FIRST_HEAD_SHARE, 2 * settings.probe_share * (1 - _FIRST_HEAD_SHARE)
-            return Head(
-                parts[0] * first.weights + parts[1] * later.weights, parts[0] * first.bias + parts[1] * later.bias
+        def fitted(targets: np.ndarray, weights: np.ndarray | int = 1) -> Head:
+            return fit_head(
+                vectors, targets, weights * label_weights(targets, ids), classes, shrinkage=settings.shrinkage
             )
 
-        head = mixed(first)
+        probe, diffused = fitted(given), self.diffused(labels, classes)
+        head = probe.scaled(2 * settings.probe_share)
         if settings.probe_share:
             # People label the same number of each class, which says nothing of the classes' sizes.
             asked = (given < 0) | (given >= 0).all()
-            prior = class_prior(first(vectors[asked]), domain_shift(vectors, given, ids, asked))
+            prior = class_prior(probe(vectors[asked]))
             diffused = shares(np.multiply(diffused, prior, out=diffused))
             scores = joint_scores(head.log_odds(vectors), diffused[rows], settings)
             for done in range(1, settings.refits * bool((given < 0).any()) + 1):
                 pseudo = most_certain(scores, given, _LAST_SHARE * done / settings.refits)
-                weights = label_weights(pseudo, ids, by_class=0.5) * np.where(given >= 0, _GIVEN_WEIGHT, 1)
-                head = mixed(fit_head(vectors, pseudo, weights, classes, shrinkage=settings.shrinkage))
+                head = fitted(pseudo, np.where(given >= 0, _GIVEN_WEIGHT, 1)).scaled(2 * settings.probe_share)
                 scores = joint_scores(head.log_odds(vectors), diffused[rows], settings)
                 offsets = prior_offsets(prior, scores[asked])
                 head, scores = Head(head.weights, head.bias + offsets), shares(scores * np.exp(offsets))
         scores = joint_scores(head.log_odds(self.vectors), diffused, settings)
-        return Fit(scores, Classifier(head, self.vectors, diffused, settings), first)
+        return Fit(scores, Classifier(head, self.vectors, diffused, settings), probe)
 
     def diffused(self, labels: np.ndarray, classes: int) -> np.ndarray:
         """Scores from the diffusion alone."""
@@ -87,7 +82,7 @@ class Graph:
         """(nodes, classes) how much of each class's label the diffusion brings to each node."""
         settings = self.settings
         ids = self.recording_ids if settings.balance else np.arange(len(labels))
-        seeds = one_hot(labels, classes) * label_weights(labels, ids, by_class=1)[:, None]
+        seeds = one_hot(labels, classes) * label_weights(labels, ids)[:, None]
         return diffuse(
             self.affinity, seeds, alpha=settings.alpha, tolerance=settings.tolerance, iterations=settings.iterations
         )

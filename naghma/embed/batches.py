@@ -24,7 +24,7 @@ def across_recordings(sample: Sample) -> WeightedSampler:
 
 
 def across_classes(labels: np.ndarray, sample: Sample) -> WeightedSampler:
-    return WeightedSampler(label_weights(labels, sample.recording_of, by_class=1))
+    return WeightedSampler(label_weights(labels, sample.recording_of))
 
 
 def on_device(values: np.ndarray) -> torch.Tensor:

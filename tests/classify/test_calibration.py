@@ -81,7 +81,9 @@ def test_examples_from_another_source_give_no_estimate():
     vectors[labels < 0] = unit(vectors[labels < 0] + np.eye(48)[0])
     _, found = judged(vectors, labels)
     assert found.estimate == {}
-    assert found.confidence[labels < 0].mean() < 0.8
+    assert "unlike much of the archive" in found.reason
+    assert (found.confidence[labels < 0] >= 0.95).mean() < 0.1
+    assert not found.novel.any()
 
 
 @pytest.mark.parametrize("seed", range(3))
