@@ -77,6 +77,7 @@ def figures(learnt: Learnt, truth: pd.DataFrame, chosen: np.ndarray) -> dict[str
 
 def regression_rows(learnt: Learnt, truth: pd.DataFrame) -> pd.DataFrame:
     """The `CURVE`'s regressors and `right`, for segments of labelled classes. A run's `weight`s sum to 1."""
+    assert learnt.evidence is not None
     segments = learnt.labelling.segments.query("status in ('sure', 'unsure')").iloc[learnt.evidence.rows]
     true = segments["file"].map(truth["label"])
     rows = pd.DataFrame(learnt.evidence.regressors, segments.index, list(CURVE)).assign(right=segments["label"] == true)

@@ -63,7 +63,9 @@ def nearest(vectors: np.ndarray, k: int, *, recording_ids: np.ndarray, own_edges
         own = kept & (ids.astype(np.int32)[indices] == ids[:, None])
         kept &= ~own | (own.cumsum(axis=1, dtype=np.int16) <= own_edges)
         found.append(_best(indices, np.where(kept, part.cosines, -np.inf), k))
-    indices, cosines = found[0] if count == 1 else _best(*map(np.hstack, zip(*found, strict=True)), k)
+    indices, cosines = map(np.hstack, zip(*found, strict=True))
+    if count > 1:
+        indices, cosines = _best(indices, cosines, k)
     return Neighbours(np.where(cosines > -np.inf, indices, -1), np.where(cosines > -np.inf, cosines, 0))
 
 

@@ -41,18 +41,18 @@ def _from_format_2(about: dict[str, Any], tensors: Tensors) -> Saved:
     else:
         new = _timbre_from_format_2(parts, classes) | {"ssa": old.get("ssa", {})}
     references = parts["acquaintance"]["known"]
-    new["calibration"] = _calibration_from_format_2(*about["calibration"], parts["acquaintance"], classes).tensors()
+    new["calibration"] = _calibration_from_format_2(about["calibration"], parts["acquaintance"], classes).tensors()
     new["graph"] = {"references": references[:0], "diffused": np.zeros((0, classes), np.float32)}
     return about, nest(new)
 
 
-def _calibration_from_format_2(slope: float, intercept: float, archive: Tensors, classes: int) -> Calibration:
-    """It knew no examples, so only the margin has a weight, and no passage is doubtful for being far from them."""
+def _calibration_from_format_2(curve: list[float], archive: Tensors, classes: int) -> Calibration:
+    """`curve` is the slope and intercept for the margin. It knew no examples, so every passage has ample support."""
     references, nothing = archive["known"], np.zeros((archive["known"].shape[1], classes), np.float32)
     support = np.full((len(references), classes), 1e30, np.float32)
     novelty = Novelty(references, archive["closeness"], support, np.zeros(len(references), int))
     head = Head(nothing, nothing[0])
-    return Calibration((head,), head, novelty, np.array([0, 0, slope, intercept]), np.ones(1))
+    return Calibration((head,), head, novelty, np.array([0, 0, *curve]), np.ones(1))
 
 
 def _timbre_from_format_2(parts: dict[str, Tensors], classes: int) -> dict[str, Tensors]:
