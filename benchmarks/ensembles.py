@@ -154,7 +154,10 @@ def measure(folder: Path, out: Path) -> None:
         peers = {name: [peer(own, *draw) for draw in drawn] for name, own in embeddings.items()}
         best = max(peers, key=lambda name: sum(row["macro F1"] for row in peers[name]))
         show(f"  best peer, chosen afterwards ({best})", peers[best])
-    truth = pd.read_csv(folder / "truth.csv", index_col="file")["label"]
+    table = pd.read_csv(folder / "truth.csv", index_col="file")
+    truth, held_out = table["label"], [table["group"] == group for group in table["group"].unique()]
+    rows = [own_figures(labeller, with_labels(catalog, truth[~own]), truth[own]) for own in held_out]
+    show(f"{folder.name}, from all other groups", rows)
     show(
         f"{folder.name}, audit",
         [audit_figures(labeller, catalog, truth, np.random.default_rng(seed)) for seed in range(3)],

@@ -82,7 +82,9 @@ class Header:
         """Which heading was taken for what, and which were left, for the log."""
         names = sorted(positions, key=positions.__getitem__)
         taken = ", ".join(f"'{self.table.heading(positions[name])}' as {name}" for name in names)
-        left = [self.table.heading(place) for place in self.table.unused(positions.values())]
+        # Another task's column is told of when that task is run.
+        of_tasks = [place for task in self.tasks for place in self._filled(task)[:1]] if len(self.tasks) > 1 else []
+        left = [self.table.heading(place) for place in self.table.unused([*positions.values(), *of_tasks])]
         return f"read {taken}" + (f"; not used: {quoted_list(left)}" if left else "")
 
     def _label_positions(self, task: str) -> list[int]:

@@ -69,8 +69,8 @@ def fit_presence_calibration(
         return *cautious, ({}, "There are too few labels: label more recordings, from different performers.")
     if len(unlabelled) and (unlabelled >= 0.5).sum(axis=1).mean() > members.sum(axis=1).mean() + _LONGER:
         return *cautious, ({}, "More instruments play at once than in the examples: label some fuller ensembles.")
-    right = (best_members(expit(log_odds + offsets))[0] == members).all(axis=1)
-    found = binomtest(round(right.mean() * answers), answers)
+    _, confidence = best_members(expit(slope * (log_odds + offsets)))
+    found = binomtest(round(confidence.mean() * answers), answers)
     low, high = map(float, found.proportion_ci())
     return PresenceCalibration(slope), offsets, ({"accuracy": float(found.statistic), "low": low, "high": high}, "")
 

@@ -32,11 +32,13 @@ def plot_tables(labelling: Labelling, evaluation: Evaluation) -> dict[str, pd.Da
 def plot_charts(labelling: Labelling, evaluation: Evaluation) -> dict[str, dict[str, Markup]]:
     """SVG charts by kind and then by subject. A kind with nothing to show has none."""
     palette, points, confusion = charts.colours(labelling.classes), evaluation.map, evaluation.confusion
+    # The map has a colour for each whole list of instruments.
+    on_map = charts.colours(sorted(set(points["label"]) - {""})) if labelling.lists else palette
     phases = _curves(labelling.history).groupby("phase", sort=False)
     lengths, curve = measured_lengths(labelling, evaluation), evaluation.label_curve
     return {
         "confusion": {"recordings": charts.confusion_matrix(confusion)} if len(confusion) else {},
-        "map": {"recordings": charts.embedding_map(points, palette)} if len(points) else {},
+        "map": {"recordings": charts.embedding_map(points, on_map)} if len(points) else {},
         "profiles": {name: charts.pitch_profile(shape, palette[name]) for name, shape in labelling.profiles.items()},
         "lengths": {"recordings": charts.accuracy_by_length(lengths)} if len(lengths) else {},
         "label_curve": {"recordings": charts.label_curve(curve)} if len(curve) else {},

@@ -98,7 +98,8 @@ def test_calibration_undoes_overconfidence_and_a_wrong_threshold():
     members, stated = rng.random((3000, 4)) < expit(true_log_odds), 2 * true_log_odds + [1.5, 0, 0, 0]
     calibration, offsets, (estimate, _) = fit_presence_calibration(expit(stated), members, np.arange(3000), members[:0])
     assert np.abs(calibration.chances(expit(stated + offsets)) - expit(true_log_odds)).mean() < 0.03
-    assert estimate["low"] < (best_members(expit(true_log_odds))[0] == members).all(axis=1).mean() < estimate["high"]
+    achieved = (best_members(expit(true_log_odds))[0] == members).all(axis=1).mean()
+    assert achieved - 0.08 < estimate["accuracy"] < achieved, "it is discounted a little for new recordings"
 
 
 def test_solos_vouch_for_no_mix():

@@ -1,5 +1,7 @@
 """The task `ensemble`, on mixes of three synthetic instruments."""
 
+import json
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -9,9 +11,12 @@ import pytest
 import naghma
 from naghma.catalog.records import Catalog
 from naghma.errors import SettingsError
-from naghma.steps.training import load_labeller
+from naghma.steps.evaluate import evaluate
+from naghma.steps.ssa import train_ssa
+from naghma.steps.training import load_labeller, propagate, train_encoder
 from naghma.steps.workspace import Workspace
 from tests.commands.runs import TINY, make_table, read
+from tests.commands.test_experiments import other_values
 from tests.features.sounds import RATE, play, write
 
 FAST = TINY | {"train_encoder.pretrain_steps": 0, "features.speech": "off"}
@@ -113,3 +118,27 @@ def test_an_index_predicts_nothing_from_fewer_than_two_lists(mixes, tmp_path, co
 def test_the_papers_networks_are_refused(mixes, tmp_path):
     with pytest.raises(SettingsError, match="ensemble works on timbre alone"):
         naghma.label(mixes.archive, mixes.table, out=tmp_path, settings={"preset": "persian"})
+
+
+def test_a_study_scores_lists_beside_its_baseline_over_several_draws(mixes, tmp_path):
+    table = make_table(tmp_path / "given.csv", [f"{file},{label}" for file, label in mixes.truth.items()])
+    drawn = FAST | {"catalog.labels_per_class": 7, "evaluate.draws": 2}
+    naghma.label(mixes.archive, table, out=tmp_path / "out", task="ensemble", settings=drawn)
+    workspace = replace(Workspace.find(tmp_path / "out"), models=tmp_path / "models", out=tmp_path / "study")
+    settings = workspace.settings()
+    train_encoder(workspace, settings, baselines=True)
+    propagate(workspace, settings)
+    train_ssa(workspace, settings)
+    evaluate(workspace, settings.evaluate)
+    found = json.loads((workspace.out / "metrics.json").read_text())
+    assert min(found["macro_f1"], found["micro_f1"], found["draws.f1"], found["probe"]) > 0.7
+    assert found["macro_f1"] == found["f1"]
+
+
+def test_keys_of_the_graph_leave_the_scores_as_they_are(mixes, tmp_path):
+    changes = {
+        key: value for key, value in other_values(Workspace.find(mixes.out).settings()).items() if "propag" in key
+    }
+    assert {"propagate.alpha", "propagate.whiten"} <= changes.keys()
+    naghma.label(mixes.archive, mixes.table, out=tmp_path, settings=FAST | changes)
+    assert read(tmp_path, "scores").equals(read(mixes.out, "scores"))
