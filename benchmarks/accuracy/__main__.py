@@ -55,8 +55,8 @@ def measure(trials: Trials, raw: dict[str, np.ndarray], *, parts: bool) -> pd.Se
             for rows, found in ((own_rows, own), (peer_rows, theirs)):
                 rows.append({name: 100 * archive.accuracy(guesses, given) for name, guesses in found.items()})
     table, of_peers = pd.DataFrame(own_rows), pd.DataFrame(peer_rows)
-    # Each peer gets the better of its two preparations, chosen afterwards.
-    best = {name.removesuffix(", half whitened"): of_peers[name] for name in of_peers.mean().sort_values().index}
+    # Each peer gets the best of its preparations, chosen afterwards.
+    best = {name.partition(":")[0]: of_peers[name] for name in of_peers.mean().sort_values().index}
     table = table.assign(**dict(sorted(best.items())))
     if best:
         table.insert(1, "best peer", of_peers[of_peers.mean().idxmax()])

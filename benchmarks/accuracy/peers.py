@@ -13,6 +13,7 @@ from sklearn.svm import SVC
 
 from benchmarks.accuracy.corpus import Benchmark
 from naghma.features import decode
+from naghma.features.activity import slice_weights
 
 _RATE, _MFCC_S = 16_000, 10
 # Of the default pretrained encoders' output, which is Whisper-base's three layers and then musicnn's two models.
@@ -25,19 +26,20 @@ def embeddings(benchmark: Benchmark) -> dict[str, np.ndarray]:
     for row in range(len(pretrained)):
         features = benchmark.labeller.corpus.features(row)
         if len(features.heard):
-            weights = 10 ** (features.loudness_db[features.heard] / 40)
+            weights = slice_weights(features)[features.heard]
             pretrained[row] = np.average(features.pretrained.astype(np.float32), axis=0, weights=weights)
     cepstra = np.array([_mfcc_statistics(benchmark.folder / "audio" / file) for file in benchmark.truth["file"]])
     return {"MFCC": cepstra} | {name: pretrained[:, columns] for name, columns in _COLUMNS.items()}
 
 
 def prepared(raw: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """Each embedding's principal components after standardising, as they are and half whitened."""
+    """Each embedding's principal components after standardising, as they are and half whitened in two sizes."""
     vectors = {}
     for name, own in raw.items():
         components = PCA(min(256, *own.shape), random_state=0).fit_transform(scale(own.astype(float)))
-        vectors[name] = normalize(components)
-        vectors[f"{name}, half whitened"] = normalize(components / np.sqrt(components.std(axis=0) + 1e-6))
+        half_whitened = components / np.sqrt(components.std(axis=0) + 1e-6)
+        vectors[name] = components
+        vectors |= {f"{name}: {size}": normalize(half_whitened[:, :size]) for size in (64, 256)}
     return vectors
 
 
