@@ -1,4 +1,4 @@
-"""The pitch tracker beside its peers, on real accompanied singing and on rendered melodies under a drone and drums.
+"""The pitch tracker beside SwiftF0, on real accompanied singing and on rendered melodies under a drone and drums.
 
     python -m benchmarks.pitch CLIPS [--drums FOLDER]
 
@@ -12,7 +12,6 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
-import librosa
 import mir_eval
 import numpy as np
 import pandas as pd
@@ -96,14 +95,6 @@ def read_strokes(folders: list[str], rng: np.random.Generator) -> list[np.ndarra
     ]
 
 
-def pyin(samples: np.ndarray) -> Track:
-    """pYIN over naghma's range, window and hop."""
-    hz, voiced, _ = librosa.pyin(
-        samples, fmin=65, fmax=1560, sr=SAMPLE_RATE, frame_length=1024, hop_length=HOP, fill_na=None
-    )
-    return np.arange(len(hz)) / PITCH_RATE, np.where(voiced, hz, -hz)
-
-
 @cache
 def swift_model() -> SwiftF0:
     return SwiftF0(threads=1)
@@ -145,7 +136,7 @@ def main() -> None:
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     made, rows = real_cases(arguments.clips) + rendered_cases(arguments.drums, seed=1), []
-    trackers = {"naghma": lambda samples: track_pitch(samples, SAMPLE_RATE), "SwiftF0": swift, "librosa.pyin": pyin}
+    trackers = {"naghma": lambda samples: track_pitch(samples, SAMPLE_RATE), "SwiftF0": swift}
     for name, tracker in trackers.items():
         tracker(made[0][1][:SAMPLE_RATE])  # Loading and compiling are not timed.
         spent = 0.0
