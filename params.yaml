@@ -131,9 +131,9 @@ train_encoder:
     phrase_s: 4.0
     # How many of the archive's phrases serve as landmarks.
     phrases: 600
-    # The length of a recording's embedding.
+    # How many principal components of the description are kept. Whitening then leaves at most 128.
     dimensions: 256
-    # How many similar recordings vote on a tonic.
+    # How many similar pieces vote on a tonic.
     tonic_neighbours: 15
     # Whether a given tonic that the melody plainly contradicts is set aside in labelling. It is still written out.
     check_tonics: true

@@ -16,7 +16,6 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
-from scipy import fft
 
 from naghma.catalog.records import ANNOTATIONS, Catalog, with_columns
 from naghma.catalog.splits import group_folds
@@ -82,10 +81,10 @@ def peer_similarities(features: list[Features], tonics_hz: np.ndarray | None) ->
     surfaces = np.array([unit(np.sqrt(blur(24, 28).T @ own.surface(20) @ blur(60, 20))) for own in melodies])
     if tonics_hz is not None:
         return np.tensordot(surfaces, surfaces, ((1, 2), (1, 2)))
-    series = fft.rfft(surfaces).transpose(2, 0, 1)
-    return np.array(
-        [fft.irfft(own[:, None] @ series.conj().mT, axis=0).max(axis=0)[0] for own in series.swapaxes(0, 1)]
-    )
+    flat, best = surfaces.reshape(len(surfaces), -1), np.zeros((len(surfaces), len(surfaces)), np.float32)
+    for shift in range(surfaces.shape[2]):
+        np.maximum(best, np.roll(surfaces, shift, axis=2).reshape(flat.shape) @ flat.T, out=best)
+    return best
 
 
 def right_tonics(found_hz: np.ndarray, true_hz: np.ndarray) -> np.ndarray:

@@ -75,7 +75,7 @@ class MelodyEmbedder:
 
 
 def piece_melodies(corpus: Corpus, rows: np.ndarray, description: str) -> Iterator[tuple[int, Melody, np.ndarray]]:
-    """Each of the pieces at `rows` that has a melody, with that and its drone. All of them might not fit in memory."""
+    """The row, melody and drone of each piece at `rows` that has a melody, one at a time to save memory."""
     pieces, loaded = corpus.pieces[["recording", "start_s", "end_s"]].to_numpy(), -1
     for row in track(rows.tolist(), description):
         recording, start_s, end_s = pieces[row]

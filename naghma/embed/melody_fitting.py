@@ -25,9 +25,12 @@ logger = logging.getLogger(__name__)
 
 # The axes, and their whitening, come from at most this many pieces.
 _SAMPLE, _WHITENING_SAMPLE = 2000, 1000
+# A small archive is filled up towards this many descriptions with passages, none shorter than this.
 _FEWEST_DESCRIBED, _SHORTEST_PASSAGE_S = 128, 25
+# A warning names at most this many recordings.
 _NAMED = 10
-# A piece is dealt into two halves in turns of this length. Their covariance is shrunk by this multiple of its mean.
+# A piece's two halves are made of alternate stretches of this length. The variances of their difference are raised by
+# this multiple of their mean before whitening.
 _TURN_S, _SHRINKAGE = 10, 5
 
 

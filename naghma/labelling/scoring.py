@@ -16,7 +16,7 @@ from naghma.corpus.passages import Corpus
 from naghma.embed.vectors import Vectors
 from naghma.settings.sections import Settings
 
-# Before a chunk is seen, this is the chance that its mode has nothing to do with its piece's.
+# The prior probability that a chunk's mode is independent of its piece's.
 _INDEPENDENT = 0.1
 # A passage is in another mode than its piece if its chunks give that mode this probability, for this many seconds.
 _CHANGED, _SHORTEST_CHANGE_S = 0.9999, 80
@@ -56,7 +56,7 @@ def chunks_within_pieces(
     in_context = shares(own * (of_piece + _INDEPENDENT / own.shape[1]))
     smoothed = smoothed_chunks(corpus, in_context, vectors.chunks, settings).smoothed
     agrees = best_classes(smoothed) == best_classes(of_piece)
-    # Where no chunk agrees with the piece, there is no change: the whole is the better judge.
+    # If no chunk agrees with the piece, the piece's scores are kept, since they rest on more music.
     changed = ~agrees & (smoothed.max(axis=1) >= _CHANGED) & (np.bincount(pieces, agrees) > 0)[pieces]
     runs = (np.diff([pieces, changed * (1 + best_classes(smoothed))], prepend=-1) != 0).any(axis=0).cumsum()
     changed &= np.bincount(runs, corpus.chunks["music_s"])[runs] >= _SHORTEST_CHANGE_S

@@ -15,8 +15,8 @@ class Melody(Section):
     phrases: int = Field(default=600, ge=8)
     """How many of the archive's phrases serve as landmarks."""
     dimensions: int = Field(default=256, ge=2)
-    """The length of a recording's embedding."""
+    """How many principal components of the description are kept. Whitening then leaves at most 128."""
     tonic_neighbours: int = Field(default=15, ge=1)
-    """How many similar recordings vote on a tonic."""
+    """How many similar pieces vote on a tonic."""
     check_tonics: bool = True
     """Whether a given tonic that the melody plainly contradicts is set aside in labelling. It is still written out."""
