@@ -76,11 +76,13 @@ def is_a_class(kind: str, corpus: Corpus, labels: Labels) -> bool:
     """Whether the user labels a kind of `SET_ASIDE`. The examples tell that, so the class may have any name.
 
     An example counts only if it is nearly all of that kind: music that opens with a long announcement is still music.
+    A class needs more than a third of its examples to count, and not just one of two, which may be a false alarm.
     """
     rows = np.flatnonzero((labels.seconds >= 0) & (corpus.kinds != SILENCE))
     of_kind = pd.Series(corpus.kinds[rows] == SET_ASIDE[kind])
     examples = of_kind.groupby([labels.seconds[rows], corpus.recording_of_second[rows]]).mean() >= TALK_SHARE
-    return bool((examples.groupby(level=0).mean() > 1 / 3).any()) or kind in map(str.lower, labels.classes)
+    found, counts = examples.groupby(level=0).sum(), examples.groupby(level=0).size()
+    return bool(((3 * found > counts) & (found >= counts.clip(upper=2))).any()) or kind in map(str.lower, labels.classes)
 
 
 def _covered(ids: np.ndarray, labels: np.ndarray) -> pd.DataFrame:

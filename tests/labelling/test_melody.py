@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from naghma.catalog.records import ANNOTATIONS, with_columns
-from naghma.corpus.labels import given_labels
+from naghma.corpus.labels import given_labels, is_a_class
 from naghma.corpus.passages import build_corpus
 from naghma.embed.melody_fitting import fit_melody
 from naghma.embed.vectors import choose_combination
@@ -200,6 +200,15 @@ def test_the_archive_takes_the_cue_under_which_its_pieces_agree(closes):
         tracks.append(np.append(body, np.full(150, hz if closes else rng.choice(degrees))))
     embedder, _ = fit_melody(archive(tracks, [-1] * 16, np.nan)[0], SETTINGS)
     assert embedder.finder.closes == closes
+
+
+@pytest.mark.parametrize(
+    ("spoken", "examples", "expected"), [(1, 1, True), (1, 2, False), (2, 2, True), (2, 5, True), (2, 6, False)]
+)
+def test_one_false_alarm_does_not_make_speech_a_class(spoken, examples, expected):
+    more = [{"speech": np.full(60, np.float32(row < spoken))} for row in range(examples)]
+    corpus, catalog = archive(TRACKS[:examples], [0] * examples, np.nan, more=more)
+    assert is_a_class("speech", corpus, given_labels(corpus, catalog)) == expected
 
 
 def test_recordings_with_little_or_no_melody_have_defined_results():
