@@ -238,7 +238,7 @@ studies:
     - irmas_test
     published:
     - {name: Micro F1, value: 0.674, source: "Zhong et al., arXiv 2306.08850", metric: multi_label.micro_f1}
-    protocol: Test excerpts are in the graph, without their labels. A training excerpt is taken as a solo of its leading instrument.
+    protocol: Test excerpts are used in self-training, without their labels. A training excerpt counts as a solo.
   fsd50k:
     sources:
     - name: fsd50k

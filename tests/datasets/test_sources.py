@@ -103,6 +103,7 @@ def test_irmas_test_set_is_hidden_truth_with_several_labels(at_hand, read):
     row = listing.loc["Part1/(01) Canción - live-2.wav"]
     assert (row.label, row.truth, row.split, row.group) == ("", "Piano|Violin", "test", "(01) Canción - live")
     assert len(listing) == 9
+    assert "Piano; Violin" in read("irmas_test", task="ensemble").listing["truth"].tolist()
 
 
 def test_fsd50k_keeps_and_unpacks_only_clips_of_exactly_one_wanted_class(at_hand, read, tmp_path):
