@@ -220,7 +220,9 @@ def _rewrite(**changes):
 
 
 def _name_a_lost_encoder(model):
-    (model / "model.json").write_text((model / "model.json").read_text().replace('"none"', '"nobody/nothing"'))
+    settings = json.loads((model / "model.json").read_bytes())["settings"]
+    settings["features"]["pretrained"] = ["nobody/nothing"]
+    _rewrite(settings=settings)(model)
 
 
 @pytest.mark.parametrize(
@@ -228,8 +230,8 @@ def _name_a_lost_encoder(model):
     [
         (_rewrite(format=FORMAT + 1), f"format {FORMAT + 1}, from a newer naghma"),
         (_rewrite(classes=["bell"]), "names 1 classes, and its weights have 3"),
-        (_rewrite(calibration=None), "it lacks 'calibration'"),
-        (_rewrite(calibration=[1]), "is damaged"),
+        (_rewrite(lengths=None), "it lacks 'lengths'"),
+        (_rewrite(lengths=1), "is damaged"),
         (_rewrite(settings={"features": {}, "train_encoder": {"network": "persian"}}), "damaged .*state_dict"),
         (_rewrite(settings={"features": {}, "seeds": 1}), "unknown key 'seeds'"),
         (_name_a_lost_encoder, "needs the pretrained model nobody/nothing"),
