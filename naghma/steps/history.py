@@ -73,7 +73,8 @@ def _shared(a: _Version, b: _Version, study: str | None) -> list[tuple[str, str]
     if len(first) == len(second) == 1 and (a.is_folder or b.is_folder):
         return [(first[0], second[0])]
     if shared := [(name, name) for name in second if name in first]:
-        return shared
+        # A study that was last run by 0.2.0 has no record, and must not stop the others.
+        return [(name, name) for name, _ in shared if a.readers[name]() and b.readers[name]()] or shared
     held = f"{a.name} has {', '.join(first)}, and {b.name} has {', '.join(second)}"
     raise InputError(f"there is no study in common: {held}; choose with --study")
 

@@ -186,3 +186,11 @@ def test_a_revision_from_before_records_is_refused_by_name(commit):
     git("commit", "-qm", "Drop the record")
     with pytest.raises(InputError, match="HEAD has no record of the labels and predictions of radio"):
         naghma.diff("HEAD~", "HEAD")
+
+
+def test_a_study_without_a_record_does_not_stop_the_others(commit, tmp_path):
+    write_json(tmp_path / "reports/old/metrics.json", {})
+    first = commit("Start", record())
+    assert list(naghma.compare(first, commit("Again", record([1])))) == ["radio"]
+    with pytest.raises(InputError, match="no record of the labels and predictions of old"):
+        naghma.compare(first, "HEAD", study="old")
