@@ -14,6 +14,7 @@ from scipy.stats import norm
 
 from naghma.reporting.intervals import paired_interval, share_intervals
 
+_TRIALS = 500
 _SKILL = 1.5
 # Standard deviations: by group, recording and draw, shared by both runs; then each run's own by group, draw and answer.
 _SHARED, _OWN = (0.8, 1.0, 0.3), (0.4, 0.15, 0.6)
@@ -78,9 +79,9 @@ if __name__ == "__main__":
     generator = np.random.default_rng(0)
     rows = {
         name: {
-            "false alarms": false_alarms(design, 2000, generator),
-            "a gain of 5 points is found": false_alarms(design, 500, generator, gain=0.33),
-            "interval misses": misses(design, 2000, generator),
+            "false alarms": false_alarms(design, _TRIALS, generator),
+            "a gain of 5 points is found": false_alarms(design, _TRIALS, generator, gain=0.33),
+            "interval misses": misses(design, _TRIALS, generator),
         }
         for name, design in DESIGNS.items()
     }
