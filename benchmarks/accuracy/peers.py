@@ -33,12 +33,12 @@ def embeddings(benchmark: Benchmark) -> dict[str, np.ndarray]:
 
 
 def prepared(raw: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """Each embedding's principal components after standardising, as they are and half whitened in two sizes."""
+    """Each embedding's principal components after standardising, plain, at unit length, and half whitened."""
     vectors = {}
     for name, own in raw.items():
         components = PCA(min(256, *own.shape), random_state=0).fit_transform(scale(own.astype(float)))
         half_whitened = components / np.sqrt(components.std(axis=0) + 1e-6)
-        vectors[name] = components
+        vectors |= {name: components, f"{name}: unit": normalize(components)}
         vectors |= {f"{name}: {size}": normalize(half_whitened[:, :size]) for size in (64, 256)}
     return vectors
 
