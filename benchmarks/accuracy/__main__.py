@@ -46,7 +46,8 @@ CASES = {case.__name__: case for case in (few, small, most)}
 
 def measure(trials: Trials, raw: dict[str, np.ndarray], *, parts: bool) -> pd.Series:
     """By method, the mean accuracy and its standard deviation over the draws. `raw` is the peers' embeddings."""
-    own_rows, peer_rows = [], []
+    own_rows: list[dict[str, float]] = []
+    peer_rows: list[dict[str, float]] = []
     for archive, draws in trials:
         vectors = peers.prepared({name: own[archive.truth.index] for name, own in raw.items()})
         for given in draws:

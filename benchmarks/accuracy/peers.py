@@ -34,7 +34,7 @@ def embeddings(benchmark: Benchmark) -> dict[str, np.ndarray]:
 
 def prepared(raw: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     """Each embedding's principal components after standardising, plain, at unit length, and half whitened."""
-    vectors = {}
+    vectors: dict[str, np.ndarray] = {}
     for name, own in raw.items():
         components = PCA(min(256, *own.shape), random_state=0).fit_transform(scale(own.astype(float)))
         half_whitened = components / np.sqrt(components.std(axis=0) + 1e-6)
