@@ -54,6 +54,8 @@ features:
   pretrained_layers: 2
   # Run every Hugging Face model as a speech encoder, whatever its type. Models saved before 0.3.0 set this.
   pretrained_as_speech: false
+  # The pitch tracker. `comb` is less accurate under accompaniment. Models saved before 0.3.0 set it.
+  tracker: network
   # The speech filter: the built-in one, the propagation paper's, or none.
   speech: default
   # For `panns`: the path of `Cnn14_16k_mAP=0.438.pth`.

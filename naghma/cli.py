@@ -144,8 +144,8 @@ def predict(
 def listen(model: SavedModel, source: Annotated[str, typer.Argument(help="A file, or - for standard input.")]) -> None:
     """Label each second of a file or stream: start, label, confidence, status and, of several, the task."""
     # Unbuffered, or a live stream would be held back until a buffer had filled.
-    with open(sys.stdin.fileno(), "rb", 0, closefd=False) if source == "-" else nullcontext(Path(source)) as heard:
-        for moment in naghma.listen(model, heard):
+    with open(sys.stdin.fileno(), "rb", 0, closefd=False) if source == "-" else nullcontext(Path(source)) as sound:
+        for moment in naghma.listen(model, sound):
             cells = [moment.start_s, moment.label, f"{moment.confidence:.2f}", moment.status]
             typer.echo("\t".join(map(str, [*cells, moment.task] if moment.task else cells)))
 

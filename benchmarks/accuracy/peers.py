@@ -25,8 +25,8 @@ def embeddings(benchmark: Benchmark) -> dict[str, np.ndarray]:
     pretrained = np.zeros((len(benchmark.truth), 3472), np.float32)
     for row in range(len(pretrained)):
         features = benchmark.labeller.corpus.features(row)
-        if len(features.heard):
-            weights = slice_weights(features)[features.heard]
+        if len(features.embedded):
+            weights = slice_weights(features)[features.embedded]
             pretrained[row] = np.average(features.pretrained.astype(np.float32), axis=0, weights=weights)
     cepstra = np.array([_mfcc_statistics(benchmark.folder / "audio" / file) for file in benchmark.truth["file"]])
     return {"MFCC": cepstra} | {name: pretrained[:, columns] for name, columns in _COLUMNS.items()}

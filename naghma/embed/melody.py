@@ -40,7 +40,8 @@ class MelodyEmbedder:
         chunks_of, times = corpus.chunks.groupby("piece").indices, corpus.chunks[["start_s", "end_s"]].to_numpy()
         for row, melody, drone in piece_melodies(corpus, np.arange(count), "Embedding melodies"):
             if beliefs is None:
-                belief = self.finder.find(Clues.of(melody, drone, given_hz[row]), selves=np.array([-1]))[0]
+                clues = Clues.of(melody, drone, given_hz[row], self.finder.third)
+                belief = self.finder.find(clues, selves=np.array([-1]))[0]
             else:
                 belief = beliefs[row]
             found = self.embed([melody, *(melody.during(*time) for time in times[chunks_of[row]])], belief)
@@ -63,14 +64,14 @@ class MelodyEmbedder:
     def tensors(self) -> Tensors:
         arrays = {name: getattr(self, name) for name in ("landmarks", "mean", "scale", "axes")}
         arrays |= {"anchors": self.finder.anchors.view(np.float32), "anchor_beliefs": self.finder.beliefs}
-        return arrays | {"closes": np.array([self.finder.closes])}
+        return arrays | {"closes": np.array([self.finder.closes]), "third": np.array([self.finder.third])}
 
     @classmethod
     def from_tensors(cls, tensors: Tensors, all_settings: Settings) -> "MelodyEmbedder":
         settings = all_settings.train_encoder.melody
         anchors = tensors["anchors"].view(np.complex64)
-        beliefs, closes = tensors["anchor_beliefs"], bool(tensors["closes"].item())
-        finder = TonicFinder(anchors, beliefs, settings.tonic_neighbours, settings.check_tonics, closes)
+        beliefs, closes, third = tensors["anchor_beliefs"], bool(tensors["closes"].item()), tensors["third"].item()
+        finder = TonicFinder(anchors, beliefs, settings.tonic_neighbours, settings.check_tonics, closes, third)
         return cls(settings, finder, *(tensors[name] for name in ("landmarks", "mean", "scale", "axes")))
 
 

@@ -13,7 +13,7 @@ from scipy.special import expit, softmax
 from naghma.classify.scores import shares
 from naghma.features.melody import BINS, Melody, blur, unit
 from naghma.features.pitch import PITCH_RATE
-from naghma.features.tonic import OWN_POWER, closing_cue, drone_cue, holding_cue
+from naghma.features.tonic import OWN_POWER, THIRD_WEIGHT, closing_cue, drone_cue, holding_cue
 
 _HARMONICS = np.arange(1, 21)
 # Turning an outline by a bin multiplies each of its harmonics by a phase.
@@ -48,11 +48,11 @@ class Clues:
     """(pieces,) the bin of the given tonic, or -1."""
 
     @classmethod
-    def of(cls, melody: Melody, drone: np.ndarray, tonic_hz: float) -> "Clues":
+    def of(cls, melody: Melody, drone: np.ndarray, tonic_hz: float, third: float = THIRD_WEIGHT) -> "Clues":
         """The clues of one melody, which is not empty. `tonic_hz` is NaN where none is given."""
         given = -1 if np.isnan(tonic_hz) else melody.bin_of(tonic_hz)
-        parts = _outline(melody), closing_cue(melody), holding_cue(melody), drone_cue(melody, drone), np.array(given)
-        return cls(*(part[None] for part in parts))
+        cues = closing_cue(melody), holding_cue(melody), drone_cue(melody, drone, third)
+        return cls(*(part[None] for part in (_outline(melody), *cues, np.array(given))))
 
     @classmethod
     def joined(cls, parts: list["Clues"]) -> "Clues":
@@ -123,6 +123,8 @@ class TonicFinder:
     check_given: bool
     closes: bool
     """Whether the closing cue suits the archive better than the holding cue."""
+    third: float = THIRD_WEIGHT
+    """As in `drone_cue`."""
 
     def find(self, clues: Clues, selves: np.ndarray) -> np.ndarray:
         """(pieces, BINS) beliefs. A given tonic is certain unless it is checked and plainly wrong."""

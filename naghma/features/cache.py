@@ -32,9 +32,9 @@ from naghma.store import (
 )
 
 _MODULES = """
-activity checkpoint chroma decode demux drone encoder extract gain huggingface mel musicnn musicnn_weights panns pitch
-pretrained speech stored texture whisper
-applause pitch_candidates pitch_network spectra tracker voice_activity
+activity applause checkpoint chroma comb_tracker decode demux drone encoder extract gain huggingface mel musicnn
+musicnn_weights panns pitch pitch_candidates pitch_network pretrained spectra speech stored texture tracker
+voice_activity whisper
 """
 _CODE = [f"features/{name}.py" for name in _MODULES.split()] + ["features/pitch_network.safetensors"]
 _MEL_SETTINGS = {"sample_rate", "fft", "hop", "mels", "pretrained", "pretrained_layers", "pretrained_as_speech"}
@@ -45,7 +45,7 @@ _ATTEMPTS = 3
 
 def cache_folder(settings: Settings) -> Path:
     """The folder that holds features made with `settings`."""
-    used = settings.model_dump(include={"kind", "speech"} | (_MEL_SETTINGS if settings.kind == "mel" else set()))
+    used = settings.model_dump(include={"kind", "speech"} | (_MEL_SETTINGS if settings.kind == "mel" else {"tracker"}))
     if settings.has_pretrained:
         used["pretrained"] = folder_key(settings.pretrained) or settings.pretrained
     if settings.speech == "default":

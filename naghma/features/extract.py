@@ -16,6 +16,7 @@ from naghma.catalog.scan import is_pitch_track
 from naghma.errors import AudioError
 from naghma.features import chroma, decode, drone, pitch, speech
 from naghma.features.applause import applause_scores
+from naghma.features.comb_tracker import track_by_combs
 from naghma.features.demux import Findings
 from naghma.features.gain import levelling_gain, with_gain
 from naghma.features.mel import MelStream
@@ -152,7 +153,8 @@ class _Extractor:
         if settings.kind == "mel":
             self._frames.write(self._mel.push(block.samples, last=block.last).tobytes())
         else:
-            parts["pitch_hz"].append(track_block(block.plain))
+            track = track_block if settings.tracker == "network" else track_by_combs
+            parts["pitch_hz"].append(track(block.plain))
             parts["drone"].append(drone.measure_drone(block.plain))
         if settings.kind == "chroma":
             self._frames.write(_chroma_bytes(chroma.chroma(block.plain)))
@@ -166,7 +168,7 @@ class _Extractor:
             embeddings = embed_slices(load_pretrained(self._settings), block.plain, chosen, late=block.start_s > 0)
             self._parts["pretrained"].append(np.hstack([own.reshape(len(own), -1) for own in embeddings]))
             self._parts["pretrained_shapes"] = [np.array([own.shape[1:] for own in embeddings])]
-            self._parts["heard"].append(block.start_s + chosen)
+            self._parts["embedded"].append(block.start_s + chosen)
 
     def features(self, duration_s: float) -> Features:
         arrays: dict[str, Any] = {name: np.concatenate(own) for name, own in self._parts.items()}

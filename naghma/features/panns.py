@@ -1,4 +1,4 @@
-"""The label propagation paper's speech filter: whatever PANNs' Cnn14 does not hear as music.
+"""The label propagation paper's speech filter: whatever PANNs' Cnn14 does not classify as music.
 
 Cnn14 is described by Kong et al., "PANNs: Large-Scale Pretrained Audio Neural Networks for Audio Pattern Recognition"
 (2020). Its layers are named here as they are in the published checkpoint.

@@ -14,11 +14,11 @@ from naghma.features.spectra import parabolic_offset, spectrogram
 
 CANDIDATES = 10
 LOWEST_HZ = 65.0
+STEP_CENTS = 20
 
 _WINDOW = 1024
 _FFT = 2048
 _BINS = 512  # Up to 4 kHz.
-_STEP_CENTS = 20
 _STEPS = 276  # Up to 1.56 kHz.
 
 _DRONE_QUANTILE = 0.3
@@ -50,17 +50,15 @@ def find_candidates(samples: np.ndarray) -> Candidates:
     Whatever sounds throughout the block, as a drone does, is taken out of the spectrum. The candidates are the
     harmonic combs that best match what is left.
     """
-    hop = SAMPLE_RATE // PITCH_RATE
-    frames = -(-len(samples) // hop)
-    spectrum = spectrogram(samples, window=_WINDOW, hop=hop, size=_FFT, bins=_BINS)[:frames]
+    spectrum = magnitudes(samples)
     peaks = spectrum.max(axis=1)
     spectrum = spectrum / max(np.quantile(peaks, 0.9), 0.01 * peaks.max(), np.float32(1e-30))
-    steady = np.quantile(spectrum[::4], _DRONE_QUANTILE, axis=0) * (frames >= _DRONE_SHORTEST_S * PITCH_RATE)
+    steady = drone_spectrum(spectrum)
     roots = np.sqrt(np.maximum(spectrum - 1.2 * steady, _DRONE_KEPT * spectrum))
-    salience = roots @ _combs()
-    steps = _highest_peaks(salience)
+    salience = roots @ combs(0.002, 15)
+    steps, _ = highest_peaks(salience, CANDIDATES)
 
-    cents, nearest = steps * _STEP_CENTS, np.rint(steps).astype(np.intp)
+    cents, nearest = steps * STEP_CENTS, np.rint(steps).astype(np.intp)
     fundamental = (LOWEST_HZ * _FFT / SAMPLE_RATE * 2 ** (cents / 1200))[..., None]
     on, between = (
         np.minimum(fundamental * harmonics + 0.5, _BINS + 2).astype(np.intp)
@@ -85,29 +83,41 @@ def find_candidates(samples: np.ndarray) -> Candidates:
     return Candidates(cents, np.concatenate(inputs, axis=2, dtype=np.float32))
 
 
+def magnitudes(samples: np.ndarray) -> np.ndarray:
+    """The (frames, bins) spectrogram that pitches are found in."""
+    hop = SAMPLE_RATE // PITCH_RATE
+    return spectrogram(samples, window=_WINDOW, hop=hop, size=_FFT, bins=_BINS)[: -(-len(samples) // hop)]
+
+
+def drone_spectrum(spectrum: np.ndarray) -> np.ndarray:
+    """(bins,) what sounds throughout a block."""
+    return np.quantile(spectrum[::4], _DRONE_QUANTILE, axis=0) * (len(spectrum) >= _DRONE_SHORTEST_S * PITCH_RATE)
+
+
 @cache
-def _combs() -> np.ndarray:
+def combs(widening: float, fading: float) -> np.ndarray:
     """(bins, steps) unit-length combs: teeth on each pitch's harmonics, with troughs between them.
 
     The troughs rule out the octave above, and the fading teeth the octave below (after Camacho and Harris, 2008).
+    With each harmonic the teeth widen by `widening`, and over `fading` harmonics they fall by a factor of e.
     """
-    pitches = LOWEST_HZ * 2 ** (np.arange(_STEPS) * _STEP_CENTS / 1200)
+    pitches = LOWEST_HZ * 2 ** (np.arange(_STEPS) * STEP_CENTS / 1200)
     hz = np.arange(_BINS)[:, None] * SAMPLE_RATE / _FFT
     harmonic = hz / pitches
-    widths = np.hypot(12 / pitches, 0.002 * harmonic)
+    widths = np.hypot(12 / pitches, widening * harmonic)
     teeth = np.exp(-0.5 * ((harmonic - np.maximum(np.rint(harmonic), 1)) / widths) ** 2)
-    envelope = (harmonic > 0.4) * np.maximum(harmonic, 1) ** -0.5 * np.exp(-harmonic / 15)
-    combs = envelope * (teeth - (envelope * teeth).sum(axis=0) / envelope.sum(axis=0))
-    return (combs / np.linalg.norm(combs, axis=0)).astype(np.float32)
+    envelope = (harmonic > 0.4) * np.maximum(harmonic, 1) ** -0.5 * np.exp(-harmonic / fading)
+    weights = envelope * (teeth - (envelope * teeth).sum(axis=0) / envelope.sum(axis=0))
+    return (weights / np.linalg.norm(weights, axis=0)).astype(np.float32)
 
 
-def _highest_peaks(salience: np.ndarray) -> np.ndarray:
-    """(frames, CANDIDATES) the fractional steps of each frame's highest local maxima."""
+def highest_peaks(salience: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The fractional steps and the heights, both (frames, count), of each frame's highest local maxima."""
     before, inner, after = salience[:, :-2], salience[:, 1:-1], salience[:, 2:]
     heights = np.where((inner > before) & (inner >= after), inner, -np.inf)
-    best = np.argpartition(-heights, CANDIDATES, axis=1)[:, :CANDIDATES]
+    best = np.argpartition(-heights, count, axis=1)[:, :count]
     at = np.arange(len(best))[:, None], best
-    return (best + 1).astype(np.float32) + parabolic_offset(before[at], inner[at], after[at])
+    return (best + 1).astype(np.float32) + parabolic_offset(before[at], inner[at], after[at]), heights[at]
 
 
 def _compress(spectrum: np.ndarray) -> np.ndarray:

@@ -41,7 +41,7 @@ class Features:
     """(pitch frames,) the leading melody at `PITCH_RATE` frames a second; 0 is unvoiced."""
     drone: np.ndarray = field(default_factory=_empty)
     """(blocks, pitch classes) what sounds throughout each 30 s."""
-    heard: np.ndarray = field(default_factory=_empty)
+    embedded: np.ndarray = field(default_factory=_empty)
     """(embedded,) the slices that the pretrained encoder embedded, in order."""
     pretrained: np.ndarray = field(default_factory=_empty)
     """(embedded, dimensions) the pretrained embeddings of each, side by side."""

@@ -13,6 +13,9 @@ from naghma.features.pitch import PITCH_RATE
 OWN_POWER = 0.3
 """The power of a melody's cue when it is multiplied by better evidence: a drone's, or that of similar recordings."""
 
+THIRD_WEIGHT = 1.5
+"""How much a drone's major third counts towards a tonic, where the tonic itself counts 1 and its fifth 2."""
+
 _THIRD, _FOURTH, _FIFTH = 39, 50, 70
 # A note is held if it stays within this many bins for this many frames.
 _HELD_BINS, _HELD_FRAMES = 5, 20
@@ -44,7 +47,7 @@ def holding_cue(melody: Melody) -> np.ndarray:
     return cue / cue.sum()
 
 
-def drone_cue(melody: Melody, drone: np.ndarray) -> np.ndarray:
+def drone_cue(melody: Melody, drone: np.ndarray, third: float = THIRD_WEIGHT) -> np.ndarray:
     """The factor, at most 1, by which a drone favours each pitch class. Without a drone, all are 1.
 
     `drone` holds `measure_drone`'s row for each block. The partials of a drone fall on the tonic, its fifth and its
@@ -53,7 +56,7 @@ def drone_cue(melody: Melody, drone: np.ndarray) -> np.ndarray:
     if not len(drone):
         return np.ones(BINS, np.float32)
     roots = np.sqrt(np.roll(drone.mean(axis=0), melody.bin_of(DRONE_ORIGIN_HZ)) @ blur(BINS, 15))
-    support = roots * (roots + 2 * np.roll(roots, -_FIFTH) + 1.5 * np.roll(roots, -_THIRD))
+    support = roots * (roots + 2 * np.roll(roots, -_FIFTH) + third * np.roll(roots, -_THIRD))
     return _to_peak(support + 0.05 * support.max() + _FAINT_DRONE) ** 4
 
 

@@ -1,7 +1,7 @@
 """The early layers of Whisper's encoder, straight from their weights.
 
 Whisper's own forward pass insists on 30 s, which would be thirty times the work, and importing it takes longer than
-hearing a quarter of an hour.
+embedding a quarter of an hour.
 """
 
 import re

@@ -63,8 +63,8 @@ def read_windows(
 
     weights = by_window(music * slice_weights(features), window_s).sum(axis=1)
     pretrained = np.zeros((len(starts_s), 0), np.float16)
-    if len(features.heard):
-        between = (features.heard[1:] + features.heard[:-1]) / 2
+    if len(features.embedded):
+        between = (features.embedded[1:] + features.embedded[:-1]) / 2
         pretrained = features.pretrained[np.searchsorted(between, starts_s + (window_s - 1) / 2)]
     return Windows(starts_s, frames, weights[starts_s // window_s] + 1e-12, pretrained)
 

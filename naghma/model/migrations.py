@@ -27,7 +27,7 @@ def _from_format_2(about: dict[str, Any], tensors: Tensors) -> Saved:
     """Format 2 had one layout for timbre and one for melody, no graph, and a confidence from the margin alone."""
     old, classes = unnest(tensors), tensors["shape/classes"].item()
     parts = unnest(old["classifier"])
-    about["settings"]["features"]["pretrained_as_speech"] = True
+    about["settings"]["features"] |= {"pretrained_as_speech": True, "tracker": "comb"}
     about["settings"]["propagate"]["context"] = 0.0
     if about["settings"]["train_encoder"]["network"] == "cnn_lstm":
         about["settings"]["train_encoder"]["network"] = "cnn_lstm_norm_first"
@@ -35,7 +35,7 @@ def _from_format_2(about: dict[str, Any], tensors: Tensors) -> Saved:
         # Its SSA never reached a result: a recording was scored as a whole.
         about["lengths"] = []
         combination = Combination({"melody": 1.0}, ()).tensors()
-        embedder = parts["encoder"] | {"closes": np.array([True])}
+        embedder = parts["encoder"] | {"closes": np.array([True]), "third": np.zeros(1)}
         new = {"embedder": embedder, "combination": combination, "head": parts["whole"]}
         new["chunk_head"] = parts["window"]
     else:

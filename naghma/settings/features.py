@@ -27,6 +27,8 @@ class Features(Section):
     """How many layers of a speech encoder, such as Whisper, are run. Early ones describe timbre; later ones, words."""
     pretrained_as_speech: bool = False
     """Run every Hugging Face model as a speech encoder, whatever its type. Models saved before 0.3.0 set this."""
+    tracker: Literal["network", "comb"] = "network"
+    """The pitch tracker. `comb` is less accurate under accompaniment. Models saved before 0.3.0 set it."""
     speech: Literal["default", "panns", "off"] = "default"
     """The speech filter: the built-in one, the propagation paper's, or none."""
     panns_checkpoint: str = ""

@@ -133,7 +133,7 @@ def test_several_encoders_embed_a_recording_of_any_length_and_level(two, seconds
     samples = np.resize(SLICES, int(seconds * RATE) + 500)[500:]
     loud, quiet = extract_samples(samples, two), extract_samples(samples / 8, two)
     assert loud.pretrained_shapes.tolist() == [[3, 32], [1, 5]]
-    assert loud.pretrained.shape == (len(loud.heard), 101)
+    assert loud.pretrained.shape == (len(loud.embedded), 101)
     assert np.isfinite(loud.pretrained).all()
     np.testing.assert_allclose(quiet.pretrained[:, 96:], loud.pretrained[:, 96:], atol=0.05)
 
