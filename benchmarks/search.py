@@ -60,7 +60,10 @@ def query_seconds(vectors: np.ndarray, recording_s: int, query_s: int, top: int)
     recordings, places = np.divmod(np.arange(len(vectors)), recording_s // CHUNK_S)
     table = pd.DataFrame({"file": map(str, range(recordings[-1] + 1)), "duration_s": float(recording_s)})
     times = {"start_s": CHUNK_S * places, "end_s": CHUNK_S * (places + 1), "music_s": CHUNK_S}
-    index, seconds = PassageIndex(table, pd.DataFrame({"recording": recordings, **times}), vectors), []
+    index, seconds = (
+        PassageIndex(table, pd.DataFrame({"recording": recordings, "piece": recordings, **times}), vectors),
+        [],
+    )
     for file in table["file"][:7]:
         began = time.process_time()
         index.like(file, 0, query_s, top=top)

@@ -113,7 +113,7 @@ def by_recording(
             # Its old label is another task's.
             found[row.file].append(replace(row, old_label=""))
         elif not row.task and not row.undone_at and (row.new_label or row.old_label not in ("", EXCLUDED)):
-            cause = f"it names no task, and this run has several; add a column 'task', with {' or '.join(tasks)}"
+            cause = f"it names no task, and could be meant for another; add a column 'task', with {' or '.join(tasks)}"
             raise row_error(path, row.row, cause)
         elif row.old_label == EXCLUDED and not row.undone_at:
             own = found[row.file]

@@ -82,7 +82,9 @@ def is_a_class(kind: str, corpus: Corpus, labels: Labels) -> bool:
     of_kind = pd.Series(corpus.kinds[rows] == SET_ASIDE[kind])
     examples = of_kind.groupby([labels.seconds[rows], corpus.recording_of_second[rows]]).mean() >= TALK_SHARE
     found, counts = examples.groupby(level=0).sum(), examples.groupby(level=0).size()
-    return bool(((3 * found > counts) & (found >= counts.clip(upper=2))).any()) or kind in map(str.lower, labels.classes)
+    return bool(((3 * found > counts) & (found >= counts.clip(upper=2))).any()) or kind in map(
+        str.lower, labels.classes
+    )
 
 
 def _covered(ids: np.ndarray, labels: np.ndarray) -> pd.DataFrame:

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from naghma.catalog.records import load_table, save_tables
-from naghma.features.activity import activity
+from naghma.features.activity import TALK_SHARE, activity
 from naghma.features.applause import find_applause
 from naghma.features.pieces import find_pieces, find_scraps
 from naghma.features.stored import Features
@@ -141,14 +141,25 @@ def build_corpus(
     chunk_s: int,
     keeps_speech: bool,
     keeps_applause: bool = False,
+    labelled: pd.DataFrame | None = None,
 ) -> Corpus:
-    """Cut `recordings` (`file`, `key`). `tonics` holds the given ones: `file`, `start_s`, `end_s` and `tonic_hz`."""
+    """Cut `recordings` (`file`, `key`). `tonics` holds the given ones: `file`, `start_s`, `end_s` and `tonic_hz`.
+
+    `labelled` has passages (`file`, `start_s`, `end_s`) that a person has called music. One that was nearly all taken
+    for speech or applause is music after all. One that merely opens with an announcement keeps it.
+    """
+    labelled = tonics[:0] if labelled is None else labelled
+    bounds, labelled_rows = labelled[["start_s", "end_s"]].to_numpy(), labelled.groupby("file").indices
     given = tonics[["start_s", "end_s", "tonic_hz"]].to_numpy()
     rows_of, durations, kinds, pieces = tonics.groupby("file").indices, [], [], []
     for row, (file, key) in enumerate(zip(recordings["file"].tolist(), recordings["key"].tolist(), strict=True)):
         features = load(key)
         durations.append(features.duration_s)
         kinds.append(_kinds(features, keeps_speech=keeps_speech, keeps_applause=keeps_applause))
+        for start_s, end_s in bounds[labelled_rows.get(file, [])]:
+            own = kinds[-1][round(start_s) : round(min(end_s, len(kinds[-1])))]
+            if (own > MUSIC).sum() >= TALK_SHARE * (own != SILENCE).sum():
+                own[own > MUSIC] = MUSIC
         found = find_pieces(features, kinds[-1] == MUSIC, kinds[-1] > MUSIC, given[rows_of.get(file, [])])
         pieces += [(row, *piece) for piece in found]
     table = recordings[["file", "key"]].assign(duration_s=durations, seconds=[len(own) for own in kinds])

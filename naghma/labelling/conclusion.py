@@ -35,8 +35,10 @@ def conclude(
     pieces = pieces.assign(piece=pieces.groupby("recording").cumcount() + 1, tonic_hz=tonic_hz)
 
     recordings = timeline.table(timeline.recordings, calibration, sure=sure)
-    longest = pieces.iloc[np.argsort(pieces["start_s"] - pieces["end_s"], kind="stable")].dropna(subset="tonic_hz")
-    tonics = longest.drop_duplicates("recording").set_index("recording")["tonic_hz"]
+    # A recording has the tonic of its longest piece, among those of its own label if there are any.
+    of_other_label = pieces["label"].to_numpy() != recordings["label"].to_numpy()[pieces["recording"]]
+    leading = pieces.iloc[np.lexsort([pieces["start_s"] - pieces["end_s"], of_other_label])].dropna(subset="tonic_hz")
+    tonics = leading.drop_duplicates("recording").set_index("recording")["tonic_hz"]
     recordings = recordings.assign(duration_s=recordings["end_s"], tonic_hz=tonics)
 
     given = labels.chunks[:, None] >= 0

@@ -31,9 +31,9 @@ class PassageIndex:
 
     def __init__(self, recordings: pd.DataFrame, chunks: pd.DataFrame, vectors: np.ndarray) -> None:
         self.recordings, self.vectors = recordings[["file", "duration_s"]], vectors
-        self.chunks = chunks[["recording", "start_s", "end_s", "music_s"]]
+        self.chunks = chunks[["recording", "piece", "start_s", "end_s", "music_s"]]
         self._files, self._durations = pd.Index(recordings["file"]), recordings["duration_s"].to_numpy()
-        self._recording_of, self._starts, self._ends, self._music_s = self.chunks.to_numpy(int).T.copy()
+        self._recording_of, self._piece_of, self._starts, self._ends, self._music_s = self.chunks.to_numpy(int).T.copy()
         self._firsts = np.searchsorted(self._recording_of, np.arange(len(recordings) + 1))
 
     def save(self, folder: Path) -> None:
@@ -124,13 +124,14 @@ class PassageIndex:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The first chunk of each recording's passage of highest mean similarity, and the one after its last.
 
-        The best come first. A recording that is shorter than `length_s` is one passage.
+        The best come first. A passage lies within one piece, and a piece shorter than `length_s` is one passage.
         """
         count = max(round(length_s / self._music_s.max()), 1)
         rows = np.flatnonzero(np.diff(self._firsts))
         bounds, sizes = self._firsts[rows], np.diff(self._firsts)[rows]
-        lengths = np.minimum(sizes, count).repeat(sizes)
-        firsts = np.minimum(np.arange(len(lengths)), (bounds + sizes).repeat(sizes) - lengths)
+        piece_sizes = np.bincount(self._piece_of)
+        lengths = np.minimum(piece_sizes, count)[self._piece_of]
+        firsts = np.minimum(np.arange(len(lengths)), piece_sizes.cumsum()[self._piece_of] - lengths)
         sums, seconds = (np.append(0, own.cumsum()) for own in (similarities * self._music_s, self._music_s))
         means = (sums[firsts + lengths] - sums[firsts]) / (seconds[firsts + lengths] - seconds[firsts])
         highest = np.maximum.reduceat(means, bounds)

@@ -40,9 +40,10 @@ def piece_tasks(pieces: pd.DataFrame) -> list[str]:
 
 
 def _parted(pieces: pd.DataFrame, others: pd.DataFrame) -> pd.DataFrame:
-    """`pieces`, cut wherever one of `others` gives way to the next. Recordings that only `others` has are added."""
-    inner = others.loc[others.duplicated("file"), ["file", "start_s"]].rename(columns={"start_s": "cut_s"})
-    cuts = pieces.merge(inner, on="file")
+    """`pieces`, cut wherever one of `others` starts or ends. Recordings that only `others` has are added."""
+    edges = others.melt("file", value_name="cut_s")[["file", "cut_s"]].sort_values(["file", "cut_s"])
+    following_s = edges.groupby("file")["cut_s"].shift(-1)
+    cuts = pieces.merge(edges[~(following_s - edges["cut_s"] < _SHORTEST_PART_S)], on="file")
     cuts = cuts[np.minimum(cuts["cut_s"] - cuts["start_s"], cuts["end_s"] - cuts["cut_s"]) >= _SHORTEST_PART_S]
     parts = [pieces, cuts.assign(start_s=cuts["cut_s"]), others[~others["file"].isin(pieces["file"])]]
     table = pd.concat(parts)[_BOUNDS].sort_values(["file", "start_s"], ignore_index=True)

@@ -70,7 +70,8 @@ class _Run:
             labelling = Labelling.load(workspace.data / "propagate")
             catalog = Catalog.load(workspace.data / "catalog")
         except FileNotFoundError as error:
-            raise InputError(f"the results behind {out} are missing from {workspace.data}; make them again") from error
+            cause = f"the results behind {out} are missing from {workspace.data}, or are of an earlier release"
+            raise InputError(f"{cause}; make them again") from error
         if not labelling.recordings["file"].isin(catalog.recordings["file"]).all():
             raise InputError(f"the last run into {out} did not finish; run it again")
         return cls(out, workspace, catalog, labelling, archive, folder)

@@ -52,7 +52,7 @@ def load_index(workspace: Workspace) -> PassageIndex:
     try:
         return PassageIndex.load(workspace.data / "propagate" / "passages")
     except FileNotFoundError as error:
-        cause = f"the embeddings behind {workspace.out} are missing from {workspace.data}"
+        cause = f"the embeddings behind {workspace.out} are missing from {workspace.data}, or are of an earlier release"
         raise InputError(f"{cause}; make the results again") from error
 
 
@@ -116,5 +116,5 @@ def _embedded(workspace: Workspace, query: str) -> PassageIndex:
         keeps_speech=archive.keeps_speech,
     )
     if not len(corpus.chunks):
-        raise InputError(f"'{name}' has no music to search by")
+        raise InputError(f"'{name}' has no music to search by, or no melody if the task is mode")
     return passage_index(replace(labeller, corpus=corpus, embeddings=labeller.embedder(corpus)))

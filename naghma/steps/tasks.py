@@ -27,14 +27,22 @@ def catalog_tasks(
     run: Run, jobs: Mapping[str, Job], *, name: str, out: Path, corrections: Path
 ) -> dict[str, Workspace]:
     """A workspace for each task, with its catalogue. A lone task's tables go in `out`, and others' in `out/<task>`."""
-    workspaces = {}
+    # A correction that names no task must not pass from the folder's earlier task to a new one.
+    earlier = Workspace.find_tasks(out) if (out / MARKER).is_file() and corrections.parent == out else []
+    workspaces, tasks = {}, list(dict.fromkeys([*(one.task for one in earlier if len(earlier) == 1), *jobs]))
     for task, job in jobs.items():
         own = task if len(jobs) > 1 else ""
         workspace = Workspace(name, run.data / own, run.data / own / "models", out / own, corrections)
         with atomic_folder(workspace.data / "fetch") as folder:
             save_tables(folder, {"listing": job.listing, "spans": job.spans})
         identities = run.data.parent / IDENTITIES
-        catalog(workspace, job.settings, corrections=corrections, identities=identities, tasks=[*jobs] if own else ())
+        catalog(
+            workspace,
+            job.settings,
+            corrections=corrections,
+            identities=identities,
+            tasks=tasks if len(tasks) > 1 else (),
+        )
         workspaces[task] = workspace
     return workspaces
 

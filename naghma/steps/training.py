@@ -14,7 +14,7 @@ from safetensors.numpy import load_file
 from naghma.catalog.records import Catalog, load_table, save_tables
 from naghma.classify.combination import Combination
 from naghma.corpus.labels import Labels, given_labels, is_a_class, speech_is_a_class
-from naghma.corpus.passages import Corpus, build_corpus
+from naghma.corpus.passages import MUSIC, SET_ASIDE, Corpus, build_corpus
 from naghma.embed.fitting import embed_corpus, load_embedder, load_embeddings, load_history
 from naghma.embed.loop import Trainer
 from naghma.embed.networks import Network
@@ -54,12 +54,14 @@ def embed(workspace: Workspace, settings: Settings, *, earlier: Path | None = No
     `earlier` is the `data` of an earlier run, whose embedder is kept if the archive has changed little.
     """
     catalog, speech_class = Catalog.load(workspace.data / "catalog"), settings.features.speech_class
-    corpus = cut_corpus(workspace, catalog, settings, chunk_s=settings.features.chunk_s, keeps_speech=False)
+    corpus = cut_corpus(
+        workspace, catalog, settings, chunk_s=settings.features.chunk_s, keeps_speech=False, by_labels=False
+    )
     labels = given_labels(corpus, catalog)
     speech, applause = speech_is_a_class(corpus, labels, speech_class), is_a_class("applause", corpus, labels)
     for kind in ["speech"] * (speech and not speech_class) + ["applause"] * applause:
         logger.info("One of the classes is %s, so %s is labelled like any other sound", kind, kind)
-    if speech or applause:
+    if speech or applause or (corpus.kinds[labels.seconds >= 0] > MUSIC).any():
         corpus = cut_corpus(
             workspace, catalog, settings, chunk_s=corpus.chunk_s, keeps_speech=speech, keeps_applause=applause
         )
@@ -196,16 +198,21 @@ def cut_corpus(
     chunk_s: int,
     keeps_speech: bool,
     keeps_applause: bool = False,
+    by_labels: bool = True,
 ) -> Corpus:
-    """The catalogue's readable recordings, cut into pieces and chunks."""
+    """The catalogue's readable recordings, cut into pieces and chunks.
+
+    With `by_labels`, a label that is trained on overrules the detection of speech and applause.
+    """
     skipped = skipped_files(workspace)
     recordings = catalog.recordings[~catalog.recordings["file"].isin(skipped["file"])]
     if recordings.empty:
         raise InputError("no recording can be used; {}: {}".format(*pd.concat([skipped, catalog.skipped]).iloc[0]))
     tonics, load = catalog.annotations.dropna(subset="tonic_hz"), _feature_reader(workspace, settings)
-    return build_corpus(
-        recordings, tonics, load, chunk_s=chunk_s, keeps_speech=keeps_speech, keeps_applause=keeps_applause
-    )
+    given, trained = catalog.annotations, recordings.loc[recordings["split"] == "train", "file"]
+    labelled = given[given["file"].isin(trained) & ~given["label"].str.lower().isin(["", *SET_ASIDE]) & by_labels]
+    keeps = {"keeps_speech": keeps_speech, "keeps_applause": keeps_applause}
+    return build_corpus(recordings, tonics, load, chunk_s=chunk_s, labelled=labelled, **keeps)
 
 
 def _read_corpus(workspace: Workspace, settings: Settings) -> Corpus:

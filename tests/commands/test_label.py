@@ -8,7 +8,7 @@ import naghma
 from naghma.embed import fitting
 from naghma.features import decode
 from tests.commands.runs import OPTIONS, TABLES, TINY, contents, make_table, read
-from tests.features.sounds import KINDS, play, write
+from tests.features.sounds import KINDS, play, talk, write
 
 
 def test_every_recording_gets_its_kind(plain):
@@ -152,3 +152,21 @@ def test_damage_is_listed_on_every_run(plain, out, tmp_path, caplog):
         run()
         assert caplog.text.count("cut.mp3 is damaged: it is cut off") == 1
     assert "cut.mp3" in (out / "report.html").read_text().partition('id="damaged"')[2]
+
+
+def test_a_label_overrules_the_speech_filter_where_it_covers_little_else(plain, out, tmp_path):
+    archive = shutil.copytree(plain.archive, tmp_path / "archive")
+    for seed, name in enumerate(["sung.wav", "announced.wav"]):
+        write(archive / name, np.concatenate([talk(6, seed), play("reed", 14, seed)]))
+    rows = ["sung.wav,,bell,0,6", "announced.wav,,reed,0,20"]
+    make_table(out / "corrections.csv", rows, "file,old_label,new_label,start_s,end_s")
+    naghma.label(archive, plain.labels, out=out, settings=TINY)
+    segments = read(out, "segments")[["label", "status"]]
+    assert segments.loc["sung.wav"].iloc[0].tolist() == ["bell", "given"]
+    assert segments.loc["announced.wav", "label"].tolist() == ["speech", "reed"]
+
+
+def test_a_correction_that_names_no_task_does_not_pass_to_another(plain, out):
+    make_table(out / "corrections.csv", ["bell-5.wav,,gong"], "file,old_label,new_label")
+    with pytest.raises(naghma.NaghmaError, match=r"row 2: it names no task, .* instrument or mode"):
+        naghma.label(plain.archive, plain.labels, out=out, task="mode", settings=TINY)

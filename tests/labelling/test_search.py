@@ -13,13 +13,17 @@ from naghma.labelling import search
 from naghma.labelling.search import PassageIndex
 
 
-def index_of(recordings):
+def index_of(recordings, pieces=None):
     """Recordings named `0`, `1` and so on, each a (chunks, dimensions) array of chunks of 5 s."""
     sizes = np.array([len(own) for own in recordings])
     starts = 5 * np.concatenate([np.arange(size) for size in sizes])
     chunks = {"recording": np.arange(len(sizes)).repeat(sizes), "start_s": starts, "end_s": starts + 5, "music_s": 5}
     table = pd.DataFrame({"file": map(str, range(len(sizes))), "duration_s": np.maximum(5.0 * sizes - 0.5, 1)})
-    return PassageIndex(table, pd.DataFrame(chunks), unit(np.concatenate(recordings)))
+    return PassageIndex(
+        table,
+        pd.DataFrame(chunks).assign(piece=chunks["recording"] if pieces is None else pieces),
+        unit(np.concatenate(recordings)),
+    )
 
 
 @given(st.lists(st.integers(0, 9), min_size=1, max_size=8), st.integers(1, 6), st.integers(1, 9))
@@ -73,3 +77,9 @@ def test_a_passage_is_found_inside_a_tape_and_ends_with_it():
 def test_a_query_without_a_vector_is_refused(passage, message):
     with pytest.raises(InputError, match=message):
         index_of([[[1, 0], [0, 0]], np.zeros((0, 2))]).like(*passage)
+
+
+def test_a_result_lies_within_one_piece():
+    other, wanted = np.eye(2)
+    index = index_of([np.array([other] * 4 + [wanted] * 3)], pieces=[0] * 4 + [1] * 3)
+    assert index.nearest(wanted, 25, top=1).loc[0, ["start_s", "end_s"]].tolist() == [20, 34.5]

@@ -37,3 +37,16 @@ def test_a_change_of_raga_parts_a_piece_and_each_part_has_its_own_instruments():
         ["c", 1, "0:00", "0:30", "", "none", "Todi", "sure"],
     ]
     assert table["tonic_hz"].fillna(0).tolist() == [140, 150, 0, 220]
+
+
+def test_speech_that_only_one_task_labels_still_parts_the_pieces():
+    ensemble = labelling(
+        [("a", 0.0, 90.0, "speech; voice", 1.0, "given", np.nan)],
+        [("a", 0.0, 10.0, "speech", 1.0, "given"), ("a", 10.0, 90.0, "voice", 1.0, "given")],
+    )
+    mode = labelling(
+        [("a", 10.0, 48.0, "Yaman", 1.0, "given", 140.0), ("a", 50.0, 90.0, "Todi", 1.0, "given", 150.0)], []
+    )
+    table = pieces_table({"ensemble": ensemble, "mode": mode})
+    expected = [[0, "speech", ""], [10, "voice", "Yaman"], [50, "voice", "Todi"]]
+    assert table[["start_s", "ensemble", "mode"]].to_numpy().tolist() == expected
