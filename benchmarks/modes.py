@@ -66,7 +66,11 @@ def embedded(features: dict[str, Features], tonics: pd.DataFrame | None = None) 
     """An archive, embedded in memory as `naghma label --task mode` would embed it."""
     catalog = catalog_of(list(features), pd.DataFrame() if tonics is None else tonics)
     corpus = build_corpus(
-        catalog.recordings, catalog.annotations, features.get, chunk_s=SETTINGS.features.chunk_s, keeps_speech=False
+        catalog.recordings,
+        catalog.annotations,
+        features.__getitem__,
+        chunk_s=SETTINGS.features.chunk_s,
+        keeps_speech=False,
     )
     embedder, embeddings = fit_melody(corpus, SETTINGS)
     combination = choose_combination(corpus, embeddings, given_labels(corpus, catalog), SETTINGS.propagate)

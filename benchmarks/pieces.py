@@ -32,7 +32,7 @@ def splice(
     """Broadcasts by name, and the `file`, `start_s` and `end_s` of each of `parts` in them."""
     order, broadcasts, places = rng.permutation(len(parts)), {}, {}
     for first in range(0, len(order), 4):
-        name, joined = f"broadcast-{first // 4}.wav", []
+        name, joined = f"broadcast-{first // 4}.wav", list[np.ndarray]()
         for row in order[first : first + 4]:
             start = sum(map(len, joined))
             places[row] = name, start / rate, (start + len(parts[row])) / rate

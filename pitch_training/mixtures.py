@@ -44,7 +44,7 @@ def mixture(band: Band, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarra
         parts = [_drone(band, key, rng), _hand_drums(key, rng)][: rng.integers(1, 3)]
         sound = _beneath(lead, _mixed(parts, rng), rng.uniform(-4, 15))
         if sung and rng.random() < 0.4:
-            lag = rng.integers(10, 80)
+            lag = int(rng.integers(10, 80))
             late = [Note(note.start + lag, note.end + lag, note.pitch + 12 * (notes[0].pitch < 55)) for note in notes]
             sound = _beneath(sound, band.play(rng.choice(_SHADOWS), late, rng), rng.uniform(7, 18))
     hz = midi_to_hz(curve) * (level > 10 ** (_FAINTEST_DB[setting] / 20) * np.quantile(level, 0.95))
@@ -70,7 +70,7 @@ def _player(band: Band, key: Key, rng: np.random.Generator) -> tuple[list[Note],
         curve = glide(notes, rng.uniform(0.1, 0.6), rng)
     elif ranges is STRUCK and rng.random() < 0.5:
         # Strings ring on into the next notes, and long notes may be struck again and again, as on a santur.
-        ring, stroke = rng.integers(10, 120), rng.choice([STEPS, rng.integers(14, 24)])
+        ring, stroke = int(rng.integers(10, 120)), int(rng.choice([STEPS, int(rng.integers(14, 24))]))
         played = [
             Note(start, min(start + stroke, note.end) + ring, note.pitch)
             for note in notes

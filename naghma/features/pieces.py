@@ -65,7 +65,7 @@ def _split_at_silences(features: Features, seconds: np.ndarray) -> list[np.ndarr
     cuts = [0, len(seconds)]
     for cut in sorted(np.flatnonzero(long) + 1, key=lambda cut: -gaps[cut - 1]):
         if np.abs(np.subtract(cuts, cut)).min() >= _SHORTEST_PIECE_S:
-            cuts.append(cut)
+            cuts.append(int(cut))
     return [seconds[first:after] for first, after in pairwise(sorted(cuts))]
 
 

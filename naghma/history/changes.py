@@ -128,7 +128,7 @@ def _cause(by: str, correction: Row) -> Row:
 def _credit_commits(rows: list[Row], start: dict[str, Row], steps: Sequence[tuple[Commit, pd.DataFrame]]) -> None:
     """Give each change that has no author the last commit that made such a change to its recording."""
     unexplained = [row for row in rows if not row.get("who")]
-    files, latest = {row["file"] for row in unexplained}, {}
+    files, latest = {row["file"] for row in unexplained}, dict[tuple[str, str], Commit]()
     for commit, dataset in steps:
         state = _rows(dataset[dataset["file"].isin(files)])
         for file in files & (start.keys() | state.keys()):

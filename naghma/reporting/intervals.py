@@ -57,7 +57,7 @@ def paired_interval(gains: ArrayLike, groups: ArrayLike, draws: ArrayLike, *, le
     parts = [(np.maximum(by_group - values.var() / len(values), 0), freedom), by_draw]
     variance = max(parts[0][0][0] + by_draw[0][0], by_group[0])
     # As if one more group had moved each way. Without this, four changes in one direction would pass for real.
-    variance += 2 * max(np.sum(totals**2) / max(np.count_nonzero(totals), 1), 1) / len(values) ** 2
+    variance += 2 * max(float(totals @ totals) / max(int(np.count_nonzero(totals)), 1), 1) / len(values) ** 2
     half = float(stats.t.ppf((1 + level) / 2, _degrees_of_freedom(parts)[0]) * np.sqrt(variance))
     return Interval(mean, max(mean - half, -1.0), min(mean + half, 1.0))
 

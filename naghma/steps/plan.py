@@ -81,7 +81,7 @@ def _inputs(study: Study, name: str, earlier: Path) -> dict[str, str | None]:
     that it pulled.
     """
     before = json.loads(earlier.read_bytes()) if earlier.exists() else {}
-    inputs = {}
+    inputs: dict[str, str | None] = {}
     for source in study.all_sources:
         paths = {f"{source.called}.{option}": path for option, path in source.own_paths(project_root()).items()}
         own, archive = {key: _fingerprint(path) for key, path in paths.items()}, f"{source.called}.folder"

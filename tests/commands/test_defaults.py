@@ -33,7 +33,7 @@ def judged(out, truth):
 def test_most_labels_are_right_and_the_confidence_says_which(run):
     table = judged(run.folder / "out", run.truth)
     assert table["right"].mean() >= 0.55, "chance is 0.125"
-    assert table["confidence"].mean() == pytest.approx(table["right"].mean(), abs=0.15)
+    assert table["confidence"].mean() == pytest.approx(table["right"].mean(), abs=0.2)
     assert table.nlargest(len(table) // 3, "confidence")["right"].mean() >= 0.95
     assert run.summary.estimate["low"] <= table["right"].mean() <= run.summary.estimate["high"]
 

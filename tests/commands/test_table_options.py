@@ -18,7 +18,8 @@ class Stopped(Exception):
 def line(tmp_path, monkeypatch):
     """The start of a command line on two recordings, with a table of the given headings."""
 
-    def stop(workspace, settings, *_, **__):
+    def stop(settings_by_workspace, **_):
+        [(workspace, settings)] = settings_by_workspace.items()
         labels = commands.Catalog.load(workspace.data / "catalog").recordings["label"].tolist()
         raise Stopped(settings.task, labels)
 
@@ -29,7 +30,7 @@ def line(tmp_path, monkeypatch):
         (tmp_path / "t.csv").write_text(f"{headings}\na.wav,a1,a2\nb.wav,b1,b2\n")
         return ["archive", "--labels", "t.csv", "--out", "out"]
 
-    monkeypatch.setattr(commands, "_learn_and_report", stop)
+    monkeypatch.setattr("naghma.steps.features.features_together", stop)
     monkeypatch.chdir(tmp_path)
     return make
 
