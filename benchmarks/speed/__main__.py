@@ -2,14 +2,17 @@
 
 import argparse
 import os
+import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 from benchmarks.speed.archives import Splicer
 from benchmarks.speed.commands import Commands, start_up
 from benchmarks.speed.measuring import apart, row, watched
+from naghma.store import store_folder
 
 _HOUR, _CLIP_S, _SHORT_S = 3600, 10, 2
 
@@ -107,11 +110,12 @@ def _start(options: argparse.Namespace) -> None:
 
 @contextmanager
 def _fresh(options: argparse.Namespace) -> Iterator[Path]:
-    """An empty folder, which also holds the store."""
+    """A new folder, with a store that holds only the pretrained weights that were already downloaded."""
+    weights = store_folder("pretrained")
     with tempfile.TemporaryDirectory(dir=options.scratch) as folder:
-        os.environ["NAGHMA_STORE"] = str(Path(folder, "store"))
-        yield Path(folder)
-        del os.environ["NAGHMA_STORE"]
+        shutil.copytree(weights, Path(folder, "store", "pretrained"))
+        with patch.dict(os.environ, NAGHMA_STORE=str(Path(folder, "store"))):
+            yield Path(folder)
 
 
 @contextmanager

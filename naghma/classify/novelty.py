@@ -18,7 +18,7 @@ from naghma.settings.learning import Spreading
 # Below the first support a passage is doubtful. A cluster whose geometric mean is below the second is reported.
 _DOUBTFUL, _REPORTED = 0.38, 0.01
 # Below this support, a passage counts as unknown in the lower bound on accuracy.
-_UNKNOWN = 0.05
+_UNKNOWN = 0.1
 # A cluster has at least this many passages, and counts as unlabelled if it misses this many labels.
 _FEWEST_MEMBERS, _FEWEST_MISSING = 8, 2.0
 # Over this share of the most isolated passages, the confidence falls to half.
