@@ -1,4 +1,4 @@
-"""What the command and the stages do to a process that is theirs alone. The library leaves its host's alone."""
+"""Process-wide settings for the command and the stages. The library never applies them to its caller's process."""
 
 import atexit
 import gc

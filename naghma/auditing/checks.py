@@ -59,7 +59,8 @@ def _timed(catalog: Catalog, recordings: pd.DataFrame) -> pd.DataFrame:
     pairs = overlaps(timed, corrected)
     same = pairs["new_label"].to_numpy() == timed["label"].to_numpy()[pairs["part"]]
     checked_s = np.bincount(pairs["part"], pairs["overlap_s"] * same, len(timed))
-    # The other labels of a tape and of its copy are about other passages, and so do not contradict this one.
+    # Only a recording's longest timed label is compared with its copies' labels. Its other labels are about other
+    # passages, and would be taken for conflicts.
     length_s = timed["end_s"] - timed["start_s"]
     longest = timed.index.isin(length_s.groupby(timed["file"]).idxmax())
     return timed.assign(checked=2 * checked_s >= length_s, copies=timed["copies"] * longest)

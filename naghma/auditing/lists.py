@@ -17,10 +17,10 @@ from naghma.classify.presence import fit_presence, two_sided
 from naghma.labelling.result import best_lists
 from naghma.settings.learning import Spreading
 
-# The head's log-odds are multiplied by this, since the noise model can only soften them.
+# The head's log-odds are multiplied by this, since the temperature that is fitted afterwards can only lower them.
 _SHARPENING = 2.0
 _NINETY_PERCENT = 1.645
-# The probabilities are themselves a little off, which no number of labels averages out.
+# The relative error of the estimated count that comes from miscalibration, and does not shrink with more labels.
 _MODEL_ERROR = 0.3
 
 
@@ -39,11 +39,12 @@ def check_lists(
     asked = judged.any(axis=1) & ~checked
     scores = np.select([asked, checked], [1 - (1 - wrong).prod(axis=1), 0], PRIOR_RATE)
 
-    # What is suggested has the likeliest error put right, if the sound disagrees, and any other that is probable.
+    # The suggestion flips classes on which the prediction and the list disagree: the one that is likeliest to be wrong,
+    # and any other that is wrong with a probability of at least one half.
     disputed = wrong * ((chances >= 0.5) != members) * asked[:, None]
     changed = (disputed > 0) & ((disputed >= 0.5) | (disputed == disputed.max(axis=1, keepdims=True, initial=0)))
     suggested = members ^ changed
-    # A list cannot be empty, so the likeliest class takes the place of the last.
+    # A list cannot be empty, so an empty suggestion is replaced by the likeliest class.
     suggested = np.where(suggested.any(axis=1, keepdims=True), suggested, chances / 2)
     names = np.array(classes, object)
     reasons = [
@@ -66,7 +67,8 @@ def check_lists(
 def _out_of_fold(
     labelled: pd.DataFrame, vectors: np.ndarray, members: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """(labels, classes) the chance that each class plays, by sound alone; and whether enough others could tell."""
+    """(labels, classes) the out-of-fold probability that each class plays, and whether the other folds had enough
+    examples with and without that class."""
     chances, judged = np.zeros(members.shape), np.zeros(members.shape, bool)
     if not (usable := (labelled["unjudged"] == "").to_numpy()).any():
         return chances, judged

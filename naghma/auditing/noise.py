@@ -7,14 +7,15 @@ matrix* is (classes, classes): the chance that a recording of the row's class is
 import numpy as np
 from scipy.special import gammaln, softmax
 
-# Before any evidence, one label in twenty is thought wrong, as firmly as if twenty had been checked.
+# The Beta prior on the share of wrong labels has this mean, and the weight of this many checked labels.
 PRIOR_RATE = 0.05
 _PRIOR_LABELS = 20
-# How firmly errors may be thought to fall evenly on the other classes, counted in errors a class.
+# Candidate concentrations of the Dirichlet prior under which a class's errors fall evenly on the other classes.
 _EVENNESS = 2.0 ** np.arange(10)
 _ITERATIONS = 20
 _POWERS = (1.0, 0.85, 0.7, 0.58, 0.48, 0.4, 0.33, 0.27, 0.22)
-# The power that suits a classifier with many labels, and the labels a class at which it is halfway to being one.
+# The `tempered` power that suits a classifier with many labels, and the number of labels a class at which that power
+# and the likeliest one are weighted equally.
 _TRAINED_POWER, _HALF_TRAINED = 0.7, 15
 _MOST_FOR_POWER = 4000
 
@@ -52,8 +53,8 @@ def posterior(probabilities: np.ndarray, likelihood: np.ndarray) -> np.ndarray:
 def fit_noise(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """The noise matrix that explains the labels best, by expectation-maximisation.
 
-    All classes share one rate, so a class that is merely hard to recognise is not declared wrong wholesale. Where its
-    errors go is each class's own: a catalogue that keeps calling a tar a setar has that mistake looked for.
+    All classes share one error rate, so a class that is merely hard to recognise is not taken to be all mislabelled.
+    Each class has its own distribution of wrong labels, so a frequent confusion, such as setar for tar, is learnt.
     """
     noise = noise_matrix(confusions(probabilities, labels), PRIOR_RATE)
     for _ in range(_ITERATIONS):
@@ -101,7 +102,7 @@ def plausible_powers(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarra
 def count_wrong(
     probabilities: np.ndarray, labels: np.ndarray, noise: np.ndarray, counted: np.ndarray
 ) -> tuple[float, float]:
-    """The mean and standard deviation of how many `counted` labels are wrong, with doubt about the rate itself."""
+    """The mean and standard deviation of how many `counted` labels are wrong, integrated over the error rate."""
     fitted = 1 - noise[0, 0]
     if_right = probabilities[np.arange(len(labels)), labels]
     if_wrong = (probabilities * (noise - np.diag(np.diag(noise))).T[labels]).sum(axis=1) / fitted

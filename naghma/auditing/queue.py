@@ -1,9 +1,9 @@
 """Which unlabelled passages are most worth labelling next.
 
 This is greedy facility location. A passage is represented by the labelled one that is most similar to it, and each pick
-is the passage that raises the sum of those similarities most. So a pick stands for many passages, lies away from the
-labelled ones, and leaves little for a second pick nearby. Each passage is weighted by the rank of its doubt. Simply
-asking about the most doubtful would turn up outliers, whose labels spread badly.
+is the passage that raises the sum of those similarities most. So picks lie in dense regions, away from the labelled
+passages and from each other. Each passage is weighted by the rank of its uncertainty (`doubt`). Uncertainty sampling
+alone would pick outliers, whose labels propagate badly.
 """
 
 import numpy as np

@@ -33,7 +33,7 @@ def find_spellings(counts: Mapping[str, int], sound_apart: Callable[[str, str], 
     words = {name: _words(name) for name in sorted(counts, key=lambda name: (counts[name], name))}
     letters = {name: "".join(parts) for name, parts in words.items()}
     spoken = {name: _as_spoken(text) for name, text in letters.items()}
-    # What numbers or letters a series, as in "take 2" or "group B", is never a slip.
+    # Names that differ in a number or a lone letter, as "take 2" and "take 3" do, are never taken for misspellings.
     series = {name: [word for word in parts if len(word) == 1 or word.isdecimal()] for name, parts in words.items()}
     rows = []
     for label, other in combinations(words, 2):

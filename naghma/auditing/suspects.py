@@ -28,9 +28,9 @@ SUSPECTS: dict[str, str | float] = {
 FEWEST_REFERENCES = 2
 # Nearly every node has a label, so the diffusion need not reach far, and there is nothing to self-train on.
 _CLASSIFIER = Spreading(alpha=0.6, probe_share=0.3, refits=0, shrinkage=1.0)
-# Of the Student's t that turns log-scores into probabilities.
+# The scale and exponent of the heavy-tailed curve that turns log-scores into probabilities (`_heavy_tailed`).
 _SHARPNESS, _DEGREES = 2.5, 4.0
-# A class with fewer labels than this cannot spare the doubted ones.
+# Suspect labels are left out of the second fit only in classes that have at least this many labels.
 _FEWEST_TO_CLEAN = 10
 _NINETY_PERCENT = 1.645
 
@@ -65,7 +65,7 @@ def judge(labelled: pd.DataFrame, vectors: np.ndarray, *, references: int, rng: 
     rows = np.flatnonzero(labelled["unjudged"] == "")
     if len(rows) and len(classes) > 1:
         own, groups = labels[rows], merged_groups(labelled)[rows]
-        # A recording that is there five times is still one reference.
+        # Copies of one recording with the same label count as one reference.
         repeated = ((labelled["copies"] > 0) & labelled.duplicated(["copies", "label"])).to_numpy()[rows]
         chosen = np.isin(np.arange(len(rows)), balanced_sample(np.where(repeated, -1, own), references, rng))
         graph = Graph(vectors[rows], groups, _CLASSIFIER)
@@ -85,10 +85,10 @@ def judge(labelled: pd.DataFrame, vectors: np.ndarray, *, references: int, rng: 
 def _out_of_fold_probabilities(
     graph: Graph, labels: np.ndarray, chosen: np.ndarray, judged: np.ndarray, folds: list[np.ndarray], classes: int
 ) -> np.ndarray:
-    """From the `chosen` labels outside each row's fold.
+    """(rows, classes) probabilities, from a fit to the `chosen` labels outside each row's fold.
 
-    The wrong ones among those blur the classes, so the result is averaged with a second fit that leaves the doubted
-    ones out. They are found by a cross-validation inside the fold, so that no label has a say in its own verdict.
+    Wrong labels among those degrade the fit, so its log-scores are averaged with those of a second fit without the
+    suspect ones. These are found by a nested cross-validation, so that no label influences its own score.
     """
 
     def log_scores(used: np.ndarray) -> np.ndarray:
@@ -127,7 +127,7 @@ def fold_count(recordings: int) -> int:
 
 
 def merged_groups(labelled: pd.DataFrame) -> np.ndarray:
-    """Group numbers in which copies, which would vouch for each other, are never apart."""
+    """Group numbers, with groups merged if they share copies, which would otherwise leak between folds."""
     groups, copies = pd.factorize(labelled["group"])[0], labelled["copies"].to_numpy()
     rows = np.flatnonzero(copies)
     first = pd.Series(groups[rows]).groupby(copies[rows]).transform("first").to_numpy()

@@ -8,7 +8,7 @@ from scipy.special import betaincinv
 from naghma.classify.calibration import CURVE_ANSWERS, TYPICAL, Calibration, Evidence
 
 _FEWEST_ANSWERS = 15
-# However many labels there are, the estimate is no more precise than this many answers would make it.
+# The interval is never narrower than that of a sample of this size, however many labels there are.
 _MOST_ANSWERS = 400
 
 

@@ -31,14 +31,14 @@ TYPICAL = 0.8
 """Below this `Evidence.typicality`, the examples do not represent the archive."""
 
 CURVE_ANSWERS = 40
-"""The curve counts for as much as this many cross-validated answers."""
+"""The weight of the fixed curve's estimate of accuracy, as a number of cross-validated predictions."""
 
 _MOST_REFERENCES, _FEWEST_UNLABELLED = 1000, 20
 # A passage that may be of another class gets at most this confidence, which keeps it from being `sure`.
 _DOUBTFUL = 0.94
-# A fold learns from four fifths of the labels. With all of them, the classifier makes this share of its errors.
+# A fold trains on four fifths of the labels. The error rate with all of them is about this multiple of a fold's.
 _ERRORS_WITH_ALL = 0.85
-# Even the clearest passages are wrong at this share of the archive's rate, so a hard archive has nothing `sure`.
+# Confidence is capped at 1 minus this multiple of the archive's error rate, so a hard archive has nothing `sure`.
 _UNFORESEEN_ERRORS = 0.17
 
 
@@ -69,9 +69,9 @@ class Evidence:
     """What the given labels show about the archive as a whole."""
 
     accuracy: float
-    """That is expected of the unlabelled passages, if every class has labels."""
+    """The accuracy expected on the unlabelled passages, if every class has labels."""
     answers: int
-    """How many independent cross-validated answers there are."""
+    """The effective number of cross-validated predictions. A group counts for at most four."""
     typicality: float
     """How similar the unlabelled passages are to the examples of their class, as a share of how similar those are to
     each other. It is near 1 if the examples were drawn at random, and lower if they all come from one tape."""
@@ -86,7 +86,7 @@ class Evidence:
 @dataclass(frozen=True)
 class Calibration:
     heads: tuple[Head, ...]
-    """Of the folds."""
+    """The head of each fold of the cross-validation."""
     probe: Head
     """The head on the given labels alone."""
     novelty: Novelty
@@ -129,12 +129,12 @@ def fit_calibration(
     typicality = _typicality(examples.vectors[known], labels[known], groups[known], unlabelled.vectors, best)
     novelty, unknown = fit_novelty(references, given, predicted, len(probe.bias))
     if typicality < TYPICAL:
-        # Then any cluster may lack labels, whatever its class.
+        # The examples do not represent the archive, so a cluster without labels is no evidence of a new class.
         novelty = replace(novelty, clusters=np.zeros_like(novelty.clusters))
 
     cues, weight = _cues(unlabelled, best, heads, probe), answers / (answers + CURVE_ANSWERS)
     if len(rows) < _FEWEST_UNLABELLED:
-        # The examples stand in for the recordings still to come, each judged by the fold that did not see it.
+        # Too few passages are unlabelled, so the examples are used too, each scored by the fold that held it out.
         for held_out, head, own_probe in folds or [Fold(labels >= 0, probe, probe)]:
             own = examples[held_out]
             cues, weight = np.vstack([cues, _cues(own, own.scores.argmax(axis=1), (head,), own_probe)]), 1
@@ -144,7 +144,7 @@ def fit_calibration(
     level = expit(regressors @ curve).mean()
     if not answers:
         level = min(level, 0.5)
-    # Examples that resemble each other more than the archive can show that it is hard, but not that it is easy.
+    # Cross-validation on unrepresentative examples is optimistic, so there it may only lower the estimate.
     elif typicality >= TYPICAL or accuracy < level:
         level = expit(weight * logit(accuracy) + (1 - weight) * logit(level))
     slopes = curve[:3] / [1, 1, spread]
@@ -155,7 +155,10 @@ def fit_calibration(
 
 
 def _cross_validated_accuracy(examples: Passages, labels: np.ndarray, groups: np.ndarray) -> tuple[float, int]:
-    """With one answer added that is half right; and the number of answers, of which a group gives four at most."""
+    """The cross-validated accuracy, and `Evidence.answers`.
+
+    The accuracy is smoothed by adding one prediction that counts as half right.
+    """
     answered = examples.scores.any(axis=1) & in_several_groups(labels, groups)
     answers = min(int(answered.sum()), 4 * len(np.unique(groups[answered])))
     wrong = (best_classes(examples.scores) != labels)[answered].sum() / max(answered.sum(), 1)

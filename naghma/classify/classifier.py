@@ -1,4 +1,4 @@
-"""The one classifier, as it scores vectors that were not in its graph. `Graph.fit` makes it."""
+"""The fitted classifier, for scoring vectors that were not in its graph. `Graph.fit` makes it."""
 
 from dataclasses import dataclass, replace
 
@@ -10,7 +10,7 @@ from naghma.classify.neighbours import search
 from naghma.classify.scores import shares
 from naghma.settings.learning import Spreading
 
-# The diffusion's scores fall off exponentially with distance, and a far class is unlikely, not impossible.
+# Added to the diffusion's scores before the logarithm, so that the diffusion alone cannot rule out a class.
 _LEAST_DIFFUSED = 1e-4
 
 

@@ -100,10 +100,10 @@ def weights_from_labels(
 
 
 def _information(cosines: np.ndarray, apart: np.ndarray, labels: np.ndarray) -> float:
-    """What (examples, examples) `cosines` tell of an example's label, in nats, from the pairs that are `apart` alone.
+    """The mean log-likelihood above chance, in nats, of predicting `labels` from (examples, examples) `cosines`.
 
-    An example is scored by a softmax of its mean cosine to each class. Unlike accuracy, the likelihood of that credits
-    near misses, so a few labels are enough to rank embeddings by it.
+    Only the pairs that the mask `apart` marks are used. An example is scored by a softmax of its mean cosine to each
+    class. Unlike accuracy, the likelihood credits near misses, so a few labels are enough to rank embeddings by it.
     """
     members = one_hot(labels, labels.max() + 1)
     counts = apart @ members

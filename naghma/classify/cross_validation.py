@@ -38,7 +38,7 @@ def in_several_groups(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
 
 
 def balanced_sample(labels: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:
-    """Up to `most` rising rows that have a label, drawn from the classes in turn so that the rare ones stay whole."""
+    """Sorted indices of up to `most` labelled rows, drawn from the classes in turn so that rare ones keep all."""
     order = rng.permutation(np.flatnonzero(labels >= 0))
     order = order[np.argsort(labels[order], kind="stable")]
     turn = np.arange(len(order)) - np.searchsorted(labels[order], labels[order])

@@ -14,8 +14,8 @@ from naghma.classify.scores import best_classes, lead, one_hot
 UNSEEN = -1e9
 """The bias of a class that had no example."""
 
-# A discriminant's own odds assume Gaussian classes, and are far too extreme. They are scaled so that a class's
-# mean gets half of this, on average, and the mean of all classes loses as much.
+# A discriminant's log-odds assume Gaussian classes, and are far too extreme. They are rescaled so that a class's logit
+# is, on average, half this value at the class's own mean, and minus half of it at the mean of all the data.
 _LOG_ODDS = 16.0
 
 

@@ -11,8 +11,8 @@ EXACT_NODES = 20_000
 """Above this many vectors the search is approximate."""
 
 _CELL_SIZE, _PROBED_CELLS = 200, 12
-# The chunks of a long recording are each other's nearest, and would fill every list. So the recordings are dealt into
-# shards that are searched apart, and a long recording crowds only the results from its own shard.
+# The chunks of a long recording are each other's nearest neighbours, and would fill every result. So the recordings are
+# divided into shards that are searched separately, and a long recording fills only the results of its own shard.
 _SHARDS, _SHORT_RECORDING = 8, 12
 
 

@@ -1,7 +1,8 @@
-"""Which passages may belong to a class that nobody has labelled.
+"""Out-of-distribution detection: which passages may belong to a class that nobody has labelled.
 
-Self-training hands such a class to its nearest labelled one, with wide margins. The diffusion is not misled: little of
-any label reaches it. A passage's *support* is how much of its predicted class's label does, where 1 is an even share.
+Self-training assigns such a class to the nearest labelled one, with wide margins, so margins do not reveal it. The
+diffusion does, since little label mass reaches it. A passage's *support* is the mass that it receives from its
+predicted class, scaled so that 1 means that mass is spread evenly over a class of average size.
 """
 
 from dataclasses import dataclass
@@ -19,9 +20,10 @@ from naghma.settings.learning import Spreading
 _DOUBTFUL, _REPORTED = 0.38, 0.01
 # Below this support, a passage counts as unknown in the lower bound on accuracy.
 _UNKNOWN = 0.1
-# A cluster has at least this many passages, and counts as unlabelled if it misses this many labels.
+# A cluster with no label is a candidate if it has at least this many passages, and if random labelling would be
+# expected to have given it at least this many labels.
 _FEWEST_MEMBERS, _FEWEST_MISSING = 8, 2.0
-# Over this share of the most isolated passages, the confidence falls to half.
+# Confidence is scaled down for this share of the passages with the lowest density, to half for the lowest of all.
 _OUTLIERS = 0.05
 # A cosine above this is that of a passage with itself.
 _SAME = 0.9999
@@ -52,14 +54,15 @@ class Novelty:
 def fit_novelty(
     references: np.ndarray, labels: np.ndarray, predicted: np.ndarray, classes: int
 ) -> tuple[Novelty, float]:
-    """The check, and the largest share of the unlabelled references that could plausibly be of other classes.
+    """The detector, and the largest share of the unlabelled references that could plausibly be of other classes.
 
-    `labels` is -1 for those, and `predicted` has a class for every reference.
+    `labels` is -1 for the unlabelled references, and `predicted` has a class for every reference.
     """
     rows, labelled = np.arange(len(references)), labels >= 0
     branches = np.unique(_unlabelled_branches(references, labelled), return_inverse=True)[1]
     sizes = np.bincount(branches)
-    # If labels fell evenly, about exp(-missing) of the clusters of this size would have none.
+    # `missing` is about the number of labels that random labelling would give a cluster of this size. The chance that
+    # it would get none is about exp(-missing).
     missing = sizes * (sizes >= _FEWEST_MEMBERS) * np.log1p(labelled.sum() / max((~labelled).sum(), 1))
     mass = shares(Graph(references, rows, Spreading()).mass(labels, classes).T).T * (len(rows) / classes)
     support = ((mass + 1e-3) * np.exp(-missing.clip(max=5) / 2)[branches, None]).astype(np.float32)

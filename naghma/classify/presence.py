@@ -22,15 +22,15 @@ from naghma.settings.learning import Spreading
 _MOST_LABELLED, _MOST_UNLABELLED = 6000, 3000
 # The settings' shrinkage is multiplied by this.
 _SHRINKAGE = 0.5
-# The bias is the weight of this constant input. A small one holds it near the class's share of the labels, since a
-# free bias lets the absence of some instruments stand for the presence of another.
+# The bias is the weight of this constant input. A small input regularises the bias, which keeps it near the class's
+# frequency in the labels. With a free bias, the absence of some instruments would predict the presence of another.
 _CONSTANT = 0.1
-# An unlabelled row weighs this much beside a labelled one, and all of them at most this many times all of those.
+# The weight of an unlabelled row relative to a labelled one, and the cap on the ratio of their total weights.
 _UNLABELLED_WEIGHT, _MOST_UNLABELLED_WEIGHT = 0.3, 3.0
-# The first head's log-odds have this spread. Its threshold lies this share of the way from the mean score to where it
-# would be if the classes were perfectly apart.
+# The first head is the one fitted to the given labels alone. Its log-odds are scaled to this root mean square. Its
+# threshold lies this share of the way from the mean score to where it would be if the classes were perfectly separated.
 _FIRST_SPREAD, _FIRST_SEPARATION = 3.0, 0.7
-# Scores are taken to spread at least so widely, or mere noise would be stretched where a class is absent throughout.
+# A floor on the scores' root mean square, so that noise is not amplified for a class that is absent throughout.
 _LEAST_SPREAD = 0.13
 # Examples may be solos where the archive is not, so the first head expects at least this many classes at once.
 _FEWEST_AT_ONCE = 2.5
@@ -38,9 +38,9 @@ _FEWEST_AT_ONCE = 2.5
 _FIRST_HEAD_SHARE = 0.3
 # A self-trained head has fitted its own guesses, and its log-odds are too large until they are multiplied by this.
 _SELF_TRAINED_SCALE = np.float32(0.3)
-# Beside `PresenceHead.variance`, this is what no number of labels removes.
+# The noise variance that is added to the predictive variance from `PresenceHead.variance`.
 _NOISE_VARIANCE = np.float32(0.1)
-# This many rows in a row of one passage sound so much alike that they stay in one fold.
+# Runs of this many consecutive rows of one passage are so similar that they are kept in one fold.
 _BLOCK = 6
 _LARGEST_LOG_ODDS = 12.0
 
@@ -50,8 +50,9 @@ class PresenceHead(Head):
     """A head whose log-odds are of each class being present, whatever the others are."""
 
     variance: np.ndarray = field(kw_only=True)
-    """(dimensions, dimensions) of a Bayesian regression on the labelled rows, as a share of its prior's. A unit vector
-    gets nearly 0 from it if those rows span it, and 1 if it is unlike them all."""
+    """(dimensions, dimensions) the posterior covariance of a Bayesian linear regression on the labelled rows, relative
+    to the prior's. For a unit vector v, `v @ variance @ v` is near 0 if those rows span v, and 1 if it is orthogonal to
+    them."""
 
     def log_odds(self, vectors: np.ndarray) -> np.ndarray:
         """(rows, classes), nearer to 0 for a row that is less like the labelled ones."""
@@ -104,7 +105,7 @@ def fit_presence(
         # A row's next target comes from a fit without its fold, or it would only confirm its last one.
         folds, weighted = _folds(passages, known, rng), inputs * weights[:, None]
         factors = [cho_factor(scatter + penalty) for scatter in _products_without(folds, weighted, inputs)]
-        # A class that is in every label, or in none, has nothing to be told from.
+        # A class that is in every label, or in none, lacks negative or positive examples and is not self-trained.
         share = np.float32(1 - _FIRST_HEAD_SHARE) * (given[known].any(axis=0) & ~given[known].all(axis=0))
         log_odds = first_log_odds = inputs @ first
         for _ in range(settings.refits):
@@ -156,9 +157,10 @@ def _folds(passages: np.ndarray, known: np.ndarray, rng: np.random.Generator) ->
 
 
 def _audible(probabilities: np.ndarray, passages: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """(rows, classes) how far each row can be held to a class that its label names.
+    """(rows, classes) the training target, from 0 to 1, for a class that the row's label names.
 
-    An instrument that is listed for a whole piece may rest for much of it, though it plays somewhere.
+    An instrument that is listed for a whole piece may be silent for much of it. So in a long passage, the target
+    follows the row's predicted probability relative to the passage's highest.
     """
     best = pd.DataFrame(probabilities).groupby(passages).transform("max").to_numpy()
     always = np.minimum(_BLOCK / 2 / sizes, 1).astype(np.float32)[:, None]

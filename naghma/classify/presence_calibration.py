@@ -17,9 +17,10 @@ from naghma.tensors import Tensors
 
 # The prior's standard deviations, of the slope's logarithm and of an offset.
 _SLOPE_SPREAD, _OFFSET_SPREAD = 0.3, 0.15
-# New recordings differ from the examples more than those do from each other.
+# The slope is multiplied by this, since new recordings differ from the examples more than those do from each other.
 _DISCOUNT = 0.9
-# Examples say little of lists that are longer than theirs by this many classes. The slope is then at most the second.
+# If the archive's predicted lists are on average longer than the examples' by the first number of classes, the examples
+# do not represent it, and the slope is capped at the second.
 _LONGER, _CAUTIOUS_SLOPE = 0.75, 0.6
 _FEWEST_ANSWERS = 20
 

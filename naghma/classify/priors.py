@@ -4,8 +4,8 @@ import numpy as np
 
 from naghma.classify.scores import shares
 
-# A classifier's errors alone make even classes look this uneven (a coefficient of variation). They also make uneven
-# classes look more even, which the power undoes.
+# The coefficient of variation of predicted class sizes that a classifier's errors cause when the classes are equal.
+# Errors also flatten real differences in size, so the predicted sizes are raised to a power of up to the second value.
 _CHANCE_UNEVENNESS, _POWER = 0.3, 1.4
 _LARGEST_OFFSET = 2.0
 

@@ -89,7 +89,7 @@ class Graph:
 
     def reached(self, labels: np.ndarray) -> np.ndarray:
         """(nodes,) whether any path leads to a labelled node."""
-        # Asked this way, SciPy neither transposes the graph nor copies it into double precision.
+        # With strong components and broadcast weights, SciPy neither transposes the graph nor copies it to float64.
         graph = self.affinity
         links = csr_array((np.broadcast_to(1.0, graph.nnz), graph.indices, graph.indptr), graph.shape)
         components = connected_components(links, connection="strong")[1]

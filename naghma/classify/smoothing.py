@@ -1,6 +1,6 @@
 """Smoothing along a recording, of its chunks' vectors and of their scores.
 
-Chunks are in order of time, and `sequence_ids` is a rising (chunks,) array. Nothing passes between two sequences.
+Chunks are in order of time, and `sequence_ids` is a sorted (chunks,) array. Each sequence is smoothed separately.
 """
 
 import numpy as np

@@ -1,4 +1,4 @@
-"""A catalogue's annotations, laid on a corpus. Held-out labels do not get in."""
+"""A catalogue's annotations as class indices by second, chunk and recording. Held-out labels are excluded."""
 
 from dataclasses import dataclass
 
@@ -73,10 +73,11 @@ def speech_is_a_class(corpus: Corpus, labels: Labels, speech_class: str) -> bool
 
 
 def is_a_class(kind: str, corpus: Corpus, labels: Labels) -> bool:
-    """Whether the user labels a kind of `SET_ASIDE`. The examples tell that, so the class may have any name.
+    """Whether one of the user's classes is `kind`, a key of `SET_ASIDE`.
 
-    An example counts only if it is nearly all of that kind: music that opens with a long announcement is still music.
-    A class needs more than a third of its examples to count, and not just one of two, which may be a false alarm.
+    That is so if a class has that name, or if its examples were detected as that kind. An example counts only if it is
+    nearly all of that kind: music that opens with a long announcement is still music. More than a third of the class's
+    examples must count, and not just one of two, which may be a false alarm.
     """
     rows = np.flatnonzero((labels.seconds >= 0) & (corpus.kinds != SILENCE))
     of_kind = pd.Series(corpus.kinds[rows] == SET_ASIDE[kind])

@@ -92,7 +92,7 @@ class Corpus:
         return pd.factorize(self.recordings["key"])[0]
 
     def take(self, rows: np.ndarray) -> "Corpus":
-        """The corpus of some recordings, whose `rows` rise. It has no `cuts`."""
+        """The corpus of the recordings at the sorted indices `rows`. It has no `cuts`."""
         pieces = self.pieces[self.pieces["recording"].isin(rows)].reset_index(drop=True)
         kinds = [self.kinds[self.offsets[row] : self.offsets[row + 1]] for row in rows]
         return replace(

@@ -20,7 +20,7 @@ class Sample:
     """The windows of music in some chunks, in the corpus's order."""
 
     chunks: np.ndarray
-    """(chunks,) rising rows of `Corpus.chunks`."""
+    """(chunks,) sorted row numbers of `Corpus.chunks`."""
     chunk_of: np.ndarray
     """(windows,) each window's place in `chunks`."""
     recording_of: np.ndarray
@@ -35,7 +35,7 @@ class Sample:
 def draw_chunks(
     corpus: Corpus, seconds: int, rng: np.random.Generator, *, labels: np.ndarray | None = None
 ) -> np.ndarray:
-    """Rising rows of `corpus.chunks` with at most `seconds` of music (0: all), taken from each recording in turn.
+    """Sorted rows of `corpus.chunks` with at most `seconds` of music (0: all), taken from each recording in turn.
 
     With (chunks,) `labels`, only labelled chunks are drawn, and from each class in turn.
     """
@@ -49,7 +49,7 @@ def draw_chunks(
 
 
 def read_sample(corpus: Corpus, chunks: np.ndarray, settings: Settings) -> Sample:
-    """Read the windows of `chunks`, which are rising rows of `corpus.chunks`."""
+    """Read the windows of `chunks`, which are sorted row numbers of `corpus.chunks`."""
     window_s, recordings = settings.window_s, corpus.chunks["recording"].to_numpy()[chunks]
     given_hz = corpus.pieces["tonic_hz"].to_numpy()[corpus.chunks["piece"].to_numpy()[chunks]]
     parts, chunk_of = [], []

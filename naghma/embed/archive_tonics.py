@@ -17,10 +17,10 @@ _SAME_BINS = 3
 
 
 def settle_tonics(clues: Clues, settings: MelodySettings, rng: np.random.Generator) -> tuple[TonicFinder, np.ndarray]:
-    """A finder made of the archive's own pieces, and its (pieces, BINS) beliefs about them.
+    """A `TonicFinder` whose anchors are the archive's own pieces, and every piece's (pieces, BINS) belief.
 
-    Beliefs diffuse between similar pieces, transposed so that each pair matches. Pieces in one mode thus end with the
-    same degree as their tonic, even where the cues of some point to another.
+    Beliefs (tonic probabilities) diffuse between similar pieces, transposed so that each pair matches. Pieces in one
+    mode thus end with the same degree as their tonic, even where the cues of some point to another.
     """
     rows = np.sort(np.lexsort((rng.random(len(clues.given)), clues.given < 0))[:_ANCHORS])
     anchors = clues.take(rows)

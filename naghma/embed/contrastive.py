@@ -46,8 +46,8 @@ def train_without_labels(
 ) -> None:
     """Contrastive training with no labels. A window's positive lies close to it in time, or in a similar chunk.
 
-    `search` finds (chunks, k) similar ones: places in `sample.chunks`, or -1. It is told whether the network has begun
-    to learn, and is asked again as that goes on, since better embeddings find better positives.
+    `search` returns (chunks, k) similar chunks, as indices into `sample.chunks` or -1. It is called with False before
+    training, and with True at intervals during it, since better embeddings find better positives.
     """
     own, rng = settings.train_encoder, trainer.rng
     augment, anchors = Augmenter(sample.windows.frames, settings), across_recordings(sample)

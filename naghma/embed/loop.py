@@ -39,11 +39,11 @@ class Trainer:
         frozen: bool = False,
         before: Callable[[int], None] | None = None,
     ) -> None:
-        """Minimise `loss`, which draws its own batch, for `epochs` of `steps`. `frozen` leaves the encoder alone.
+        """Minimise `loss`, which draws its own batch, for `epochs` of `steps`. `frozen` freezes the encoder.
 
-        `watched` turns an epoch's training loss into the loss that decides. With it, training stops once that has
-        not improved for `patience` epochs, and the network goes back to its best. `before` is told of each epoch
-        that is about to start.
+        `watched` maps an epoch's training loss to the loss that early stopping monitors. If it is given, training stops
+        once that has not improved for `patience` epochs, and the best weights are restored. `before` is called with
+        each epoch's number as it starts.
         """
         settings = self.settings
         network.encoder.requires_grad_(not frozen)

@@ -95,7 +95,8 @@ def expected_description(
 ) -> list[np.ndarray]:
     """The parts of a description, averaged over the tonics that are likely under `belief`.
 
-    Pieces in one mode have the same rival tonics. Their averages are similar even where their first choices differ.
+    Pieces in one mode have the same candidate tonics, so their averages are similar even where their likeliest tonics
+    differ.
     """
     weighted = [
         [

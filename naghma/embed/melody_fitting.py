@@ -25,7 +25,7 @@ logger = logging.getLogger(__name__)
 
 # The axes, and their whitening, come from at most this many pieces.
 _SAMPLE, _WHITENING_SAMPLE = 2000, 1000
-# A small archive is filled up towards this many descriptions with passages, none shorter than this.
+# A small archive is augmented with excerpts, towards this many descriptions. No excerpt is shorter than this.
 _FEWEST_DESCRIBED, _SHORTEST_PASSAGE_S = 128, 25
 # A warning names at most this many recordings.
 _NAMED = 10

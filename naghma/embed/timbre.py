@@ -28,9 +28,10 @@ from naghma.features.windows import chroma_tonic, spectral_statistics
 from naghma.settings.sections import Settings
 from naghma.tensors import Tensors, nest, unnest
 
-# Positives come from so many neighbours, within bounds: fewer in a small archive, whose classes could not fill more.
+# The number of neighbours that positives are drawn from is this share of the chunks, clipped to these bounds. A small
+# archive gets fewer, since further neighbours would be of other classes.
 _POSITIVE_SHARE, _POSITIVES = 0.01, (3, 8)
-# The prior of the other embeddings is low because they are weak on real music. Labels raise them where they are not.
+# The prior weight of each embedding that is not pretrained. It is low because these are weak on produced music.
 _OWN_PRIOR = 0.125
 _MOST_DIMENSIONS = 1024
 _BLAS = ThreadpoolController().select(user_api="blas")
@@ -55,7 +56,7 @@ class TimbreEmbedder:
         return {name: projection(parts[name]).astype(np.float16) for name, projection in self.whitenings.items()}
 
     def finished(self, chunks: Tensors, corpus: Corpus) -> Embeddings:
-        """`chunks`, and for chroma the tonic that each piece was turned to."""
+        """`chunks` as `Embeddings`. For chroma, it adds the tonic that each piece's chromagram was rolled to."""
         if self.settings.features.kind != "chroma":
             return Embeddings(chunks)
         given = corpus.pieces[["recording", "tonic_hz"]].itertuples(index=False)
@@ -130,7 +131,7 @@ def _fit_whitenings(raw: Tensors, pretrained_shapes: np.ndarray) -> dict[str, Pr
 
 
 def _split(raw: Tensors, widths: dict[str, int]) -> Tensors:
-    """`raw`, with the columns of `pretrained` dealt out to the names of that kind in `widths`."""
+    """`raw`, with the columns of `pretrained` split into one array for each pretrained embedding in `widths`."""
     names = sorted(name for name in widths if name.startswith("pretrained"))
     parts, start = {name: own for name, own in raw.items() if name != "pretrained"}, 0
     for name in names:

@@ -1,6 +1,8 @@
-"""Finding a tonic by comparison: similar pieces, each transposed to fit, say where their own tonics fall.
+"""Estimating a piece's tonic from the tonics of similar pieces, each transposed to match it.
 
-A *belief* is a (BINS,) array: the probability that each pitch class of a melody is its tonic.
+A *belief* is a (BINS,) array: the probability that each pitch class of a melody is its tonic. An *outline* is the
+Fourier series of a melody's pitch-class distributions, in which a transposition is a change of phase. The *anchors* are
+the archive's pieces that others are compared with.
 """
 
 from dataclasses import dataclass
@@ -16,7 +18,7 @@ from naghma.features.pitch import PITCH_RATE
 from naghma.features.tonic import OWN_POWER, THIRD_WEIGHT, closing_cue, drone_cue, holding_cue
 
 _HARMONICS = np.arange(1, 21)
-# Turning an outline by a bin multiplies each of its harmonics by a phase.
+# Transposing an outline by a bin multiplies each of its harmonics by a phase.
 _TURNS = np.exp(2j * np.pi * np.outer(_HARMONICS, np.arange(BINS)) / BINS).astype(np.complex64)
 _BATCH = 8
 
@@ -27,14 +29,14 @@ _SHARPNESS, _OWN_COSINE = 20, 0.7
 _LEAST_VOTE = 0.02
 # Candidates are the peaks of a belief, each the highest within so many bins, that reach this share of the highest.
 _CANDIDATES, _DISTINCT_BINS, _LEAST_SHARE = 5, 11, 0.25
-# A given tonic is set aside if the melody's distance to its few nearest anchors is more, by this factor and margin,
-# than it is from the estimated tonic.
+# A given tonic is overruled if the mean cosine distance to this many nearest anchors, with the melody counted from that
+# tonic, exceeds the distance under the estimated tonic times this factor, plus this margin.
 _NEAREST, _DOUBT_FACTOR, _DOUBT_MARGIN = 4, 1.6, 0.03
 
 
 @dataclass(frozen=True)
 class Clues:
-    """What pieces say about their tonics, each by itself."""
+    """The evidence for each piece's tonic that comes from that piece alone."""
 
     outlines: np.ndarray
     """(pieces, harmonics, channels) complex: the Fourier series, round the octave, of several distributions."""
@@ -113,12 +115,12 @@ class Matches:
 
 @dataclass(frozen=True)
 class TonicFinder:
-    """Pieces of the archive, against which any other is placed."""
+    """Estimates the tonic of any piece by comparison with the anchors."""
 
     anchors: np.ndarray
     """(anchors, harmonics, channels) outlines with bin 0 on the likeliest tonic."""
     beliefs: np.ndarray
-    """(anchors, BINS) turned likewise."""
+    """(anchors, BINS) their beliefs, also with bin 0 on the likeliest tonic."""
     neighbours: int
     check_given: bool
     closes: bool

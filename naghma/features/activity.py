@@ -15,7 +15,8 @@ _FEWEST_SLICES = 3
 # A slice is fading if it is this much quieter than each of the two before it.
 _FADING_DB = 0.5
 _SHORTEST_TAIL_S = 0.25
-# What is left between the sentences of a talk is breath and room, not music.
+# A recording with at least this share of speech, and less than this much other sound, is all speech: the rest is breath
+# and room noise. The same share decides whether a labelled passage is speech or applause.
 TALK_SHARE, _TALK_REST_S = 0.8, 10
 
 
@@ -48,7 +49,7 @@ def find_sound(loudness_db: np.ndarray, textures: np.ndarray) -> tuple[np.ndarra
 
 
 def slice_weights(features: Features) -> np.ndarray:
-    """(slices,) how much each slice says about its recording: more for loud ones and for whole ones."""
+    """(slices,) weights for averaging over slices, which grow with a slice's loudness and its length."""
     _, level_db = find_sound(features.loudness_db, features.textures)
     return np.minimum(features.duration_s - np.arange(len(level_db)), 1) * 10 ** (level_db / 40)
 

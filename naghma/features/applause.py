@@ -1,7 +1,7 @@
-"""Find applause by its physics, with no model.
+"""Find applause by rules on its spectrum and level, with no trained model.
 
 Many claps make a noise that goes on without gaps, has no partials, and is strongest between 700 and 2,500 Hz, where
-cupped hands resonate. Drums have gaps and low notes, cymbals have partials and are brighter, and hiss is level in both
+cupped hands resonate. Drums have gaps and low notes, cymbals have partials and are brighter, and hiss is flat in both
 frequency and time.
 """
 
@@ -24,7 +24,7 @@ _SHORTEST_S = 2
 _LONGEST_PAUSE_S = 2
 # Noise this far below a recording's loudest second is its background.
 _BELOW_PEAK_DB = 35
-# An audience swells and fades. Half the seconds of a machine's noise lie within this range.
+# Applause swells and fades. Noise that lasts this long with an interquartile range of level below this is a machine's.
 _MACHINE_RANGE_DB, _MACHINE_SHORTEST_S = 0.4, 5
 
 

@@ -82,7 +82,7 @@ def fill_caches(paths: Mapping[str, Path], settings: Sequence[Settings]) -> list
 
 @dataclass(frozen=True)
 class _Run:
-    """What a worker is told, and on a cluster must find to be true."""
+    """What each worker is sent. A cluster's worker checks by it that it has the same code and store."""
 
     cluster: str
     marker: str
@@ -155,7 +155,10 @@ def _read(identity: Callable[[Path], str], path: Path) -> str:
 
 
 def _check_worker(run: _Run, path: Path | None) -> None:
-    """Asked with every recording, since workers may join at any time."""
+    """Refuse a worker with other code, another store or no access to `path`.
+
+    It runs for every recording, since workers may join at any time.
+    """
     worker = f"features.cluster: the worker on {platform.node()}"
     if run.code != code_key(*_CODE):
         raise SettingsError(f"{worker} has another version of naghma; install the same one everywhere")

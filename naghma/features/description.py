@@ -1,7 +1,8 @@
-"""A melody, counted from its tonic, as one vector of fixed length.
+"""A melody's *description*: a feature vector of fixed length, with pitches measured from the tonic.
 
-The parts are distributions, each under a root so that rare notes count, and each of unit length. Several are taken
-three times, over the whole melody, its opening and its close: modes that share a scale differ in where they begin.
+Its parts are distributions. Each is compressed by a square or cube root, so that rare notes count, and scaled to unit
+length. Several are computed three times, over the whole melody, its opening and its close, since modes that share a
+scale differ in where they begin.
 """
 
 import numpy as np

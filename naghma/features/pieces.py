@@ -15,7 +15,8 @@ from naghma.features.tonic_changes import find_tonic_changes
 _GAP_S, _DEAD_GAP_S, _UNVOICED_GAP_S = 6, 4, 15
 # Less music than this is not a piece of its own.
 _SHORTEST_PIECE_S = 8
-# Beside an interruption it is no music at all, unless it is this share of the recording's sound.
+# Next to speech or applause, so short a stretch counts as part of that, unless it is this share of the recording's
+# sound.
 _LEAST_SHARE = 0.25
 # A briefer interruption is a word or a few claps within a piece.
 _SHORTEST_INTERRUPTION_S = 3

@@ -16,7 +16,8 @@ from naghma.settings.features import Features as Settings
 from naghma.store import steady_key, value_key
 
 _MODEL_SUFFIXES = (".safetensors", ".bin", ".json")
-# Patches keep within runs of this many slices, which are the default chunks. Two overlapping patches cover a run.
+# A patch never crosses a multiple of this many seconds, which are the default chunks' bounds. Two overlapping patches
+# cover each such run.
 _RUN_S = 5
 # About the level of commercial recordings, on which the encoders of patches were trained.
 _PATCH_RMS = 0.1

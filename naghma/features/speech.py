@@ -29,7 +29,8 @@ _SUREST_LOGIT = 8
 # The log odds of speech: a logistic regression on the means of `_cues`, rounded. docs/speech.md names its data.
 _WEIGHTS = {"sureness": 6, "steady": -11.5, "unbroken": -12, "background": 10, "timbre change": 11}
 _BIAS = -1.9
-# Across these ranges a voice turns to singing, whatever else it does. Speech measures about 0.55 and 0.3.
+# As either cue rises across its range, the probability of speech is scaled down to 0, whatever the other cues are.
+# Speech measures about 0.55 and 0.3.
 _SUNG = {"held": (0.76, 0.84), "steady": (0.62, 0.72)}
 
 _LEAST_SCORE = 0.35
@@ -47,7 +48,7 @@ def speech_scores(samples: np.ndarray) -> np.ndarray:
     if len(samples) < SPEECH_RATE:
         return np.zeros(seconds, np.float32)
     probabilities = voice_probabilities(samples)
-    # Only what lies above even odds counts: the network wavers over staccato reeds, and is sure of speech.
+    # Only probabilities above 0.5 count: Silero gives middling ones to staccato reeds, and nearly 1 to speech.
     voice = np.maximum(2 * probabilities - 1, 0)
     scores = by_second(voice, seconds)
     if scores.max() >= _LEAST_SCORE:

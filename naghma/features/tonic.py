@@ -1,4 +1,4 @@
-"""What one recording says about its own tonic, before it is compared with any other.
+"""The evidence for a recording's tonic that needs no comparison with other recordings.
 
 A *cue* is a (BINS,) array with a weight for each pitch class of a melody.
 """

@@ -16,11 +16,11 @@ from naghma.features.pitch import PITCH_RATE
 _CLASSES = 60
 # All lengths count only the seconds that have a melody. The first cuts lie on a grid, between these distances apart.
 _GRID_S, _SHORTEST_S, _LONGEST_S = 5, 30, 900
-# What each of them costs, in log-likelihood.
+# The penalty for each cut, in log-likelihood.
 _CUT_COST = 10
 # A cut may then move by up to the first length, and stays the second away from the next cut.
 _REACH_S, _MARGIN_S = 60, 10
-# How strongly a rest attracts it.
+# The weight of the bonus for placing a cut at a rest.
 _REST_WEIGHT = 3
 # Stretches and rests that are longer than these are no stronger evidence.
 _AMPLE_S, _AMPLE_REST_S = 300, 8
@@ -29,8 +29,9 @@ _USUAL_REST = 0.99
 # The log odds of a change. The first four weights are from a logistic regression on joined performances, rounded.
 _WEIGHTS = {"same peaks": -5.5, "distance": 2.0, "length": 2.3, "rest": 0.9, "unusual rest": 1.0, "same drone": -3.0}
 _BIAS = -5.3
-# Across the first range, of its share of the sound, a drone goes from absent to clear. Across the second, of their
-# cosine, two drones go from different to the same. A difference counts for half: open strings also pass for a drone.
+# A drone goes from absent to clear as its share of the sound crosses the first range. Two drones go from different to
+# the same as their cosine crosses the second, which maps to the third. A difference counts for only half as much as a
+# match, since an instrument's open strings can be mistaken for a drone.
 _DRONE_SHARE, _DRONE_COSINE, _DRONE_SAMENESS = (0.02, 0.05), (0.3, 0.8), (-0.5, 1)
 
 

@@ -16,7 +16,7 @@ from naghma.features.tonic import estimate_tonic
 from naghma.settings.features import Features as Settings
 
 PEAK = 160
-"""The byte that a window's greatest value is brought to, which keeps 80 dB below it and forgets the gain."""
+"""Each window is shifted so that its peak is this byte value, which removes the gain and keeps 80 dB of range."""
 _CEPSTRA = 40
 # The attack is described by the spectrum in each of these spans of frames after it.
 _ATTACK_FRAMES = (0, 2, 4, 8, 16)
@@ -31,7 +31,7 @@ class Windows:
     frames: np.ndarray
     """(windows, frames, bins) bytes from 0 to `PEAK`. What lies past the recording's end is 0."""
     weights: np.ndarray
-    """(windows,) how much each says about the recording: more for loud ones and for whole ones."""
+    """(windows,) weights for averaging over windows, which grow with a window's loudness and its length."""
     pretrained: np.ndarray
     """(windows, dimensions) the pretrained embeddings of the nearest slice that has any; there may be no columns."""
 
@@ -44,7 +44,7 @@ def window_shape(settings: Settings, window_s: int) -> tuple[int, int]:
 def read_windows(
     features: Features, music: np.ndarray, starts_s: np.ndarray, settings: Settings, *, window_s: int, tonic_hz: float
 ) -> Windows:
-    """The windows at `starts_s`, which are rising multiples of `window_s`. Chroma is turned to `tonic_hz`."""
+    """The windows at `starts_s`, which are sorted multiples of `window_s`. Chroma is rolled to `tonic_hz`."""
     length, bins = window_shape(settings, window_s)
     firsts = np.rint(starts_s * frame_rate(settings)).astype(int)
     frames = np.zeros((len(starts_s), length, bins), np.uint8)
@@ -70,7 +70,7 @@ def read_windows(
 
 
 def chroma_tonic(features: Features, given_hz: float, settings: Settings) -> float:
-    """The tonic that a recording's chroma is turned to: the given one, or else one found from its melody."""
+    """The tonic that a recording's chroma is rolled to: the given one, or else one found from its melody."""
     if settings.kind != "chroma" or not np.isnan(given_hz):
         return given_hz
     return estimate_tonic(features.pitch_hz, features.drone)

@@ -1,4 +1,4 @@
-"""Who does the work on each recording: this machine's cores, or a Dask cluster."""
+"""The workers that extract features: this machine's cores, or a Dask cluster."""
 
 from collections.abc import Iterator
 from concurrent.futures.process import BrokenProcessPool

@@ -30,7 +30,7 @@ _SIDES = ["absent", "present"]
 _SAMPLE = 4000
 # An instrument is named for a piece if it plays for this share of it, and for `PLAYING_S`.
 _PLAYING_SHARE = 0.1
-# However low its confidence, a verdict leaves the probability on its own side of one half.
+# A floor on confidence, so that `present` always has a probability above one half, and `absent` one below.
 _LEAST_CONFIDENCE = 0.501
 
 
@@ -70,7 +70,7 @@ class EnsembleLabeller(Labeller):
         return fit_presence(self.vectors.chunks, given, lists, pieces, self.settings.propagate)
 
     def _examples(self, labels: Labels, lists: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """All that lies under one label in one recording: its out-of-fold scores, its recording, and the label."""
+        """Each example's out-of-fold scores, recording and label. An example is one recording's chunks of one label."""
         known = labels.chunks >= 0
         recordings, seconds = self.corpus.chunks[["recording", "music_s"]].to_numpy().T
         labelled = np.isin(np.arange(len(labels.groups)), recordings[known])
@@ -107,7 +107,7 @@ def conclude_lists(
 
 
 def _joined(parts: Sequence[Labelling], classes: list[str], *, sure: float) -> Labelling:
-    """One result from those of the `classes`' timelines. It has a row in the timeline wherever a class is present."""
+    """Merge one absent-or-present result for each of `classes`. Only the segments of presence are kept."""
     first = parts[0]
     playing = [part.segments[part.segments["label"] == "present"] for part in parts]
     in_pieces = np.column_stack([_in_pieces(part.pieces, own) for part, own in zip(parts, playing, strict=True)])
@@ -133,7 +133,7 @@ def _joined(parts: Sequence[Labelling], classes: list[str], *, sure: float) -> L
 
 
 def _probabilities(table: pd.DataFrame) -> np.ndarray:
-    """For each row of one class's table, the probability that the class is present; 0 where there is no verdict."""
+    """For each row of one class's table, the probability that the class is present; 0 where it has no label."""
     labels, confidence = table["label"].to_numpy(), np.maximum(table["confidence"].to_numpy(), _LEAST_CONFIDENCE)
     return np.select([labels == "present", labels == "absent"], [confidence, 1 - confidence], 0)
 

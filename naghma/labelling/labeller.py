@@ -75,7 +75,8 @@ class Labeller:
     def learn(self, labels: Labels, *, instead: ChunkScores | None = None, baselines: bool = False) -> Learnt:
         """Fit the classifier, cross-validate it and calibrate it.
 
-        The labels are taken from the scores `instead`, if there are any. `baselines` adds simpler methods' scores.
+        If `instead` is given, the predicted labels come from those scores and not from the classifier's. `baselines`
+        adds the scores of the probe and of a majority vote.
         """
         nodes, classes = self.nodes(labels), len(labels.classes)
         fit = self.fit(nodes, classes)

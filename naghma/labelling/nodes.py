@@ -12,7 +12,7 @@ from naghma.corpus.passages import Corpus
 from naghma.embed.vectors import Vectors
 from naghma.settings.learning import Spreading
 
-# A label that covers this share of a piece is the piece's.
+# A piece's node takes a label that covers at least this share of the piece.
 _WHOLE = 0.8
 # The head for chunks also learns from this share of the unlabelled pieces, whose chunks count for this much.
 _PSEUDO_SHARE, _PSEUDO_WEIGHT = 0.8, 0.3

@@ -40,7 +40,7 @@ def smoothed_chunks(corpus: Corpus, scores: np.ndarray, vectors: np.ndarray, set
     pieces, seconds = corpus.chunks["piece"].to_numpy(), corpus.chunks["music_s"].to_numpy()
     lengths = seconds / corpus.chunks.groupby("piece")["music_s"].transform("max").to_numpy()
     if settings.task == "ensemble":
-        # These probabilities are already calibrated, so each chunk counts in full, which is twice the usual.
+        # These probabilities are already calibrated. Doubling the lengths cancels the smoother's power of 0.5.
         each = (smoothed_scores(own, pieces, 2 * lengths, persistence=persistence)[:, 1] for own in two_sided(scores))
         return ChunkScores(scores, np.column_stack(list(each)), vectors)
     return ChunkScores(scores, smoothed_scores(scores, pieces, lengths, persistence=persistence), vectors)
@@ -49,7 +49,10 @@ def smoothed_chunks(corpus: Corpus, scores: np.ndarray, vectors: np.ndarray, set
 def chunks_within_pieces(
     corpus: Corpus, of_piece: np.ndarray, classifier: Classifier, vectors: Vectors, settings: Settings
 ) -> ChunkScores:
-    """`of_piece` is (chunks, classes): the scores of each chunk's piece, or zeros if that is known to be mixed."""
+    """Scores for modes: each chunk takes its piece's, unless a long run of chunks clearly has another mode.
+
+    `of_piece` is (chunks, classes): the scores of each chunk's piece, or zeros if the piece has several labels.
+    """
     assert classifier.chunk_head is not None
     assert vectors.pieces is not None
     pieces, own = corpus.chunks["piece"].to_numpy(), classifier.chunk_head(vectors.chunks)

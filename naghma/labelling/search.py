@@ -15,11 +15,11 @@ from naghma.errors import InputError
 
 RESULTS = {"file": str, "start_s": float, "end_s": float, "score": float}
 
-# At least so many of the nearest chunks are found. A passage's other chunks count as the farthest of those.
+# At least this many nearest chunks are retrieved. Every other chunk is given the lowest similarity among them.
 _FEWEST_CHUNKS = 10_000
-# So many more passages than were asked for are scored exactly.
+# This many candidate passages beyond those asked for are scored exactly.
 _SPARE_PASSAGES = 50
-# So many of the nearest passages are added to a query. More would reach into other classes where classes are small.
+# Query expansion adds this many nearest passages. More would reach into other classes where classes are small.
 _EXPANSION = 3
 
 

@@ -24,7 +24,7 @@ _GIVEN_SHARE = 0.9
 
 @dataclass(frozen=True)
 class Stretches:
-    """Parts of recordings, in order, that do not overlap. Their bounds count the seconds of the whole corpus."""
+    """Parts of recordings, in order, that do not overlap. Their bounds index the corpus's arrays by second."""
 
     starts: np.ndarray
     ends: np.ndarray
@@ -70,7 +70,7 @@ class Timeline:
     @cached_property
     def recordings(self) -> Stretches:
         found = self._pooled(self.corpus.offsets[:-1], self.corpus.offsets[1:])
-        # A label stands even where there is no music to lay it on.
+        # A recording keeps its given label even if no music was found in it.
         bare = (self.labels.recordings >= 0) & ~found.scores.any(axis=1)
         found.scores[bare], found.given[bare] = one_hot(self.labels.recordings[bare], len(self.labels.classes)), True
         if self.scores.recordings is not None:

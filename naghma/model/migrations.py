@@ -47,7 +47,7 @@ def _from_format_2(about: dict[str, Any], tensors: Tensors) -> Saved:
 
 
 def _calibration_from_format_2(curve: list[float], archive: Tensors, classes: int) -> Calibration:
-    """`curve` is the slope and intercept for the margin. It knew no examples, so every passage has ample support."""
+    """`curve` is the margin's slope and intercept. Format 2 kept no examples, so the test of support is disabled."""
     references, nothing = archive["known"], np.zeros((archive["known"].shape[1], classes), np.float32)
     support = np.full((len(references), classes), 1e30, np.float32)
     novelty = Novelty(references, archive["closeness"], support, np.zeros(len(references), int))

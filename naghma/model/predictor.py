@@ -40,9 +40,9 @@ class Model:
     keeps_speech: bool
     """Whether speech is one of the classes, and so is not set aside."""
     pretrained_key: str
-    """The identity of the pretrained encoders that it was trained through, if any was on disk; otherwise empty."""
+    """The content key of the pretrained encoders, if any was given as a path; otherwise empty."""
     networks: list[Network] = field(default_factory=list)
-    """Supervised networks, where `train_ssa.view_share` gives them a say."""
+    """The papers' supervised networks, which are kept only if `train_ssa.view_share` is below 1."""
     aggregator: Aggregator = field(default_factory=lambda: Aggregator({}))
     """Their SSA."""
     keeps_applause: bool = False

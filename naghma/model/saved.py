@@ -1,6 +1,6 @@
 """The saved model's files: `model.json` for names and settings, and safetensors for numbers. Opening runs no code.
 
-The weights are named after their content, so a newer model can be put over an older with no moment between the two.
+The weights' file is named by its content key, so replacing `model.json` switches to a newer model atomically.
 """
 
 import json

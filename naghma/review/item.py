@@ -60,7 +60,7 @@ def item(states: Mapping[str, State], task: str, query: ItemQuery) -> dict[str, 
 
 
 def _question(state: State, query: ItemQuery, times: dict[str, Any], inside: list[Segment]) -> dict[str, Any]:
-    """What stands for the passage, whose music is the segments `inside`, and what to `confirm` it would record."""
+    """The passage's current label, from its segments of music `inside`, and what confirming it would record."""
     file, task, whole = query.file, state.task.name, query.start_s is None
     recording, music, doubt = state.recordings.loc[file], stretches(inside), _doubt(state, query)
     labels, latest = _longest_first(music), state.decisions.latest(file, task)

@@ -27,7 +27,7 @@ class Passages:
     vectors: np.ndarray
     """(passages, dimensions) embeddings of unit length."""
     sources: np.ndarray
-    """(passages,) a number that passages share if they are alike for having been recorded together."""
+    """(passages,) the `recording_ids` of the neighbour graph: the recording for timbre, and the piece for modes."""
 
 
 def chunk_table(corpus: Corpus) -> pd.DataFrame:

@@ -54,7 +54,7 @@ class Session:
         self._unreadable = ""
         """Why the corrections file cannot be used as it is now, or ""."""
         self._tried: object = None
-        """What the last work in the background began from. Work that failed is not tried again on the same."""
+        """The inputs of the last background job. A job that failed is not retried with the same inputs."""
         self._judging = False
         """Whether suspects are on show. They take longer than guesses, so they are judged anew only then."""
         self._revisions = itertools.count()
