@@ -1,7 +1,5 @@
 """A finished run, made up: classes are Gaussian clouds, and frames are noise that only copies share."""
 
-import wave
-
 import numpy as np
 import pandas as pd
 
@@ -30,12 +28,6 @@ def features_of(frames, *, duration_s, pitch_hz=NOTHING):
     return Features(
         duration_s=duration_s, loudness_db=NOTHING, speech=NOTHING, pitch_hz=pitch_hz, frames=frames, bins=64
     )
-
-
-def write_wav(path, samples, rate=8000):
-    with wave.open(str(path), "wb") as file:
-        file.setparams((1, 2, rate, 0, "NONE", ""))
-        file.writeframes((samples * 32767).astype("<i2").tobytes())
 
 
 def finished_run(folder, truth, labels, *, vectors=None, sounds=None, spans=(), checked=(), settings=None, **columns):
