@@ -12,10 +12,12 @@ from naghma.auditing.result import Audit
 from naghma.auditing.spelling import find_spellings
 from naghma.catalog.records import Catalog
 from naghma.classify.scores import pooled, unit
+from naghma.classify.threads import one_blas_thread
 from naghma.labelling.overlaps import overlaps
 from naghma.labelling.result import Labelling
 
 
+@one_blas_thread()
 def check_labels(
     catalog: Catalog,
     labelling: Labelling,

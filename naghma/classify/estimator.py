@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 
 from naghma.classify.propagation import Graph
 from naghma.classify.scores import one_hot, unit
+from naghma.classify.threads import one_blas_thread
 from naghma.classify.whitening import neighbour_whitening
 from naghma.errors import InputError
 from naghma.settings.learning import Spreading
@@ -55,6 +56,7 @@ class LabelPropagator(ClassifierMixin, BaseEstimator):
         self.shrinkage = shrinkage
         self.whiten = whiten
 
+    @one_blas_thread()
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Label the rows of `X` where `y` is -1. `groups` names the recording that each row is a chunk of."""
         settings = validated(Spreading, {name: getattr(self, name) for name in Spreading.model_fields})

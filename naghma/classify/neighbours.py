@@ -10,7 +10,7 @@ from joblib.externals.loky import ProcessPoolExecutor
 EXACT_NODES = 20_000
 """Above this many vectors the search is approximate."""
 
-_CELL_SIZE, _PROBED_CELLS = 200, 12
+_CELL_SIZE, _PROBED_CELLS, _BATCH = 200, 12, 20_000
 # The chunks of a long recording are each other's nearest neighbours, and would fill every result. So the recordings are
 # divided into shards that are searched separately, and a long recording fills only the results of its own shard.
 _SHARDS, _SHORT_RECORDING = 8, 12
@@ -85,14 +85,19 @@ def _search(queries: np.ndarray, vectors: np.ndarray, k: int, probed_cells: int)
 
     dimensions, cells = vectors.shape[1], len(vectors) // _CELL_SIZE
     if 0 < probed_cells < cells:
-        index = faiss.IndexIVFFlat(faiss.IndexFlatIP(dimensions), dimensions, cells, faiss.METRIC_INNER_PRODUCT)
+        centres, half = faiss.IndexFlatIP(dimensions), faiss.ScalarQuantizer.QT_fp16
+        index = faiss.IndexIVFScalarQuantizer(centres, dimensions, cells, half, faiss.METRIC_INNER_PRODUCT, False)
         # Rough centres serve as well as converged ones, which would take longer than the search.
         index.cp.niter, index.cp.min_points_per_centroid, index.cp.max_points_per_centroid = 3, 1, 16
         index.nprobe = probed_cells
         index.train(vectors)
         index.add(vectors)
-        cosines, indices = index.search(queries, k)
+        # Queries of one cell read the same lists, which stay in the processor's cache if they are asked together.
+        order = np.argsort(centres.assign(queries, 1)[:, 0], kind="stable")
+        cosines, indices = np.empty((len(queries), k), np.float32), np.empty((len(queries), k), np.int32)
+        for rows in np.array_split(order, -(-len(order) // _BATCH)):
+            cosines[rows], indices[rows] = index.search(queries[rows], k)
     else:
         # The search of a flat index, without the copy that one would make.
         cosines, indices = faiss.knn(queries, vectors, k, faiss.METRIC_INNER_PRODUCT)
-    return cosines, indices.astype(np.int32)
+    return cosines, indices.astype(np.int32, copy=False)

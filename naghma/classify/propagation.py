@@ -16,10 +16,11 @@ from naghma.classify.head import Head, fit_head, label_weights, most_certain
 from naghma.classify.neighbours import nearest
 from naghma.classify.priors import class_prior, prior_offsets
 from naghma.classify.scores import one_hot, shares
+from naghma.classify.threads import one_blas_thread
 from naghma.settings.learning import Spreading
 
-# The head is fitted on at most this many labelled nodes, and this many unlabelled ones.
-_MOST_LABELLED, _MOST_UNLABELLED = 10_000, 4000
+# The head is fitted on at most so many labelled nodes. It takes so many unlabelled ones, or more for many classes.
+_MOST_LABELLED, _UNLABELLED, _UNLABELLED_A_CLASS = 10_000, 4000, 250
 # The last refit takes this share of each class's pseudo-labels, and a given label weighs as much as this many of them.
 _LAST_SHARE, _GIVEN_WEIGHT = 0.9, 3.0
 
@@ -44,11 +45,13 @@ class Graph:
             gamma=settings.gamma,
         )
 
+    @one_blas_thread()
     def fit(self, labels: np.ndarray, classes: int) -> Fit:
         """Score every node. At least one has a label."""
         settings, rng = self.settings, np.random.default_rng(0)
         labelled = balanced_sample(labels, _MOST_LABELLED, rng)
-        rows = np.concatenate([labelled, rng.permutation(np.flatnonzero(labels < 0))[:_MOST_UNLABELLED]])
+        unlabelled = rng.permutation(np.flatnonzero(labels < 0))[: max(_UNLABELLED, _UNLABELLED_A_CLASS * classes)]
+        rows = np.concatenate([labelled, unlabelled])
         vectors, given, ids = self.vectors[rows], labels[rows], self.recording_ids[rows]
 
         def fitted(targets: np.ndarray, weights: np.ndarray | int = 1) -> Head:

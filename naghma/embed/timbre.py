@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 import torch
 from sklearn.utils import gen_batches
-from threadpoolctl import ThreadpoolController
 
 from naghma.classify.combination import fit_combination
 from naghma.classify.neighbours import nearest
+from naghma.classify.threads import one_blas_thread
 from naghma.classify.whitening import DIMENSIONS, Projection, whitening
 from naghma.corpus.passages import Corpus
 from naghma.corpus.sample import Sample, draw_chunks, each_chunk, read_sample
@@ -34,7 +34,6 @@ _POSITIVE_SHARE, _POSITIVES = 0.01, (3, 8)
 # The prior weight of each embedding that is not pretrained. It is low because these are weak on produced music.
 _OWN_PRIOR = 0.125
 _MOST_DIMENSIONS = 1024
-_BLAS = ThreadpoolController().select(user_api="blas")
 
 
 @dataclass(frozen=True)
@@ -44,8 +43,7 @@ class TimbreEmbedder:
     whitenings: dict[str, Projection]
     """Both by the name of the embedding."""
 
-    # NumPy and PyTorch take turns here, and the idle threads of each would spin on the cores that the other needs.
-    @_BLAS.wrap(limits=1)
+    @one_blas_thread()
     def __call__(self, corpus: Corpus) -> Embeddings:
         return self.finished(
             each_chunk(corpus, self.settings, lambda batch: self.whiten(_embed(batch, self.networks))), corpus
@@ -77,6 +75,7 @@ class TimbreEmbedder:
         return cls(settings, networks, {name: Projection(**own) for name, own in unnest(parts["whitenings"]).items()})
 
 
+@one_blas_thread()
 def fit_timbre(corpus: Corpus, settings: Settings) -> tuple[TimbreEmbedder, Embeddings, pd.DataFrame]:
     """Fit an embedder to a sample of `corpus`. Returns it, the embeddings of the whole corpus, and the losses."""
     torch.manual_seed(settings.seed)

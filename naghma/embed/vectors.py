@@ -6,6 +6,7 @@ import numpy as np
 
 from naghma.classify.combination import Combination, even_combination, fit_combination, weights_from_labels
 from naghma.classify.smoothing import smoothed_vectors
+from naghma.classify.threads import one_blas_thread
 from naghma.corpus.labels import Labels
 from naghma.corpus.passages import Corpus
 from naghma.embed.embeddings import Embeddings
@@ -22,6 +23,7 @@ class Vectors:
     """(pieces, dimensions), if the pieces have embeddings of their own."""
 
 
+@one_blas_thread()
 def choose_combination(corpus: Corpus, embeddings: Embeddings, labels: Labels, settings: Propagate) -> Combination:
     """How the embeddings that `settings.views` names are weighed and whitened."""
     chosen, recordings = embeddings.chunks, corpus.chunks["recording"].to_numpy()

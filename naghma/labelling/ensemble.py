@@ -17,6 +17,7 @@ from naghma.classify.cross_validation import held_out_folds
 from naghma.classify.presence import PresenceHead, fit_presence, two_sided
 from naghma.classify.presence_calibration import PresenceCalibration, fit_presence_calibration
 from naghma.classify.scores import pooled, unit
+from naghma.classify.threads import one_blas_thread
 from naghma.corpus.labels import Labels
 from naghma.labelling.conclusion import conclude
 from naghma.labelling.labeller import Labeller, Learnt
@@ -44,6 +45,7 @@ class EnsembleLabeller(Labeller):
         nothing = np.zeros((len(self.corpus.chunks), 0), np.float32)
         return conclude_lists(self, labels, ChunkScores(nothing, nothing, self.vectors.chunks), [], None)
 
+    @one_blas_thread()
     def learn(self, labels: Labels, *, instead: ChunkScores | None = None, baselines: bool = False) -> Learnt:
         vectors, classes = self.vectors.chunks, listed_names(labels.classes)
         lists = list_members(labels.classes, classes)

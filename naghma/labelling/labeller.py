@@ -14,6 +14,7 @@ from naghma.classify.cross_validation import held_out_folds
 from naghma.classify.presence_calibration import PresenceCalibration
 from naghma.classify.propagation import Fit, Graph
 from naghma.classify.scores import best_classes, one_hot, pooled, shares, unit
+from naghma.classify.threads import one_blas_thread
 from naghma.corpus.labels import Labels, given_labels
 from naghma.corpus.passages import Corpus
 from naghma.embed.embeddings import Embedder, Embeddings
@@ -72,6 +73,7 @@ class Labeller:
         """The classes that have an example with something to embed."""
         return set(np.unique(labels.chunks[self.vectors.chunks.any(axis=1)]).tolist()) - {-1}
 
+    @one_blas_thread()
     def learn(self, labels: Labels, *, instead: ChunkScores | None = None, baselines: bool = False) -> Learnt:
         """Fit the classifier, cross-validate it and calibrate it.
 

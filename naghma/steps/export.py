@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from naghma.catalog.records import Catalog
+from naghma.catalog.records import Catalog, load_table
 from naghma.errors import InputError
 from naghma.labelling.result import Labelling
 from naghma.reporting.exports import annotations
@@ -21,7 +21,6 @@ from naghma.reporting.exports.workbook import workbook
 from naghma.reporting.pieces import pieces_table
 from naghma.reporting.rendering import duration
 from naghma.reporting.results import skipped_table
-from naghma.steps.features import skipped_files
 from naghma.steps.locate import recording_paths
 from naghma.steps.search import load_index
 from naghma.steps.workspace import Place, Workspace
@@ -109,7 +108,7 @@ def _xlsx(run: _Run) -> Files:
     pieces, recordings = run.pieces(), run.recordings
     empty = recordings[~recordings["file"].isin(pieces["file"])]
     empty = empty.assign(reason=[_NO_PIECE.get(status, "no music was found in it") for status in empty["status"]])
-    without_pieces = skipped_table(run.catalog.skipped, skipped_files(run.workspace), empty)
+    without_pieces = skipped_table(run.catalog.skipped, load_table(run.workspace.data / "features", "skipped"), empty)
     without_pieces = without_pieces[~without_pieces["file"].isin(pieces["file"])]
     about = {
         "Archive": run.workspace.name,

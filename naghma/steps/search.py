@@ -114,6 +114,7 @@ def _embedded(workspace: Workspace, query: str) -> PassageIndex:
         lambda key: Features.load(cache_folder(settings), key),
         chunk_s=archive.chunk_s,
         keeps_speech=archive.keeps_speech,
+        keeps_applause=archive.keeps_applause,
     )
     if not len(corpus.chunks):
         raise InputError(f"'{name}' has no music to search by, or no melody if the task is mode")
