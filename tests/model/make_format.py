@@ -38,6 +38,14 @@ def modes(folder):
     return path, {"train_encoder.melody.phrases": 8}
 
 
+def ensembles(folder):
+    for number, kinds in enumerate(
+        [["bell"], ["reed"], ["bell", "reed"], ["drum", "reed"], ["bell", "drum"], ["drum"]]
+    ):
+        write(folder / "archive" / "; ".join(kinds) / "0.wav", sum(play(kind, 2, number) for kind in kinds))
+    return write(folder / "new.flac", play("bell", 1, 9) + play("reed", 1, 9) / 10, codec="flac"), {}
+
+
 def thinned(model):
     """Round each large layer to a few values, most of them zero, so that the file compresses."""
     networks = [*model.networks, *model.embedder.networks.values()] if model.settings.task != "mode" else []
@@ -49,7 +57,7 @@ def thinned(model):
 
 def main():
     kept = Path(tempfile.mkdtemp())
-    for task, make in {"instrument": instruments, "mode": modes}.items():
+    for task, make in {"instrument": instruments, "mode": modes, "ensemble": ensembles}.items():
         with tempfile.TemporaryDirectory() as temporary:
             folder = Path(temporary)
             recording, changes = make(folder)

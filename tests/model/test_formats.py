@@ -1,4 +1,5 @@
 import zipfile
+from itertools import product
 
 import numpy as np
 import pytest
@@ -10,8 +11,10 @@ from tests.features.sounds import tone, write
 from tests.model.make_format import FORMATS
 
 
-@pytest.mark.parametrize("task", ["instrument", "mode"])
-@pytest.mark.parametrize("number", range(1, FORMAT))
+@pytest.mark.parametrize(
+    ("number", "task"),
+    [*product(range(1, FORMAT + 1), ["instrument", "mode"]), *product(range(3, FORMAT + 1), ["ensemble"])],
+)
 def test_a_model_of_every_format_says_what_it_said_when_it_was_saved(tmp_path, number, task):
     with zipfile.ZipFile(FORMATS / f"{number}.zip") as packed:
         packed.extractall(tmp_path)
