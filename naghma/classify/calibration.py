@@ -149,7 +149,8 @@ def fit_calibration(
         level = expit(weight * logit(accuracy) + (1 - weight) * logit(level))
     slopes = curve[:3] / [1, 1, spread]
     intercept = brentq(lambda offset: expit(cues @ slopes + offset).mean() - level, -200, 200)
-    ceiling = 1 - _UNFORESEEN_ERRORS * (1 - level)
+    # A handful of right answers cannot show that errors are rare.
+    ceiling = 1 - max(_UNFORESEEN_ERRORS * (1 - level), 0.4 / (answers + 1))
     calibration = Calibration(heads, probe, novelty, np.append(slopes, intercept), np.array([ceiling]))
     return calibration, Evidence(float(level), answers, typicality, unknown, regressors[: len(rows)], rows)
 

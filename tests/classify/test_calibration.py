@@ -111,3 +111,8 @@ def test_temperature_scaled_scores_keep_their_order_and_stop_at_the_confidence(s
     soft = temperature_scaled(scores, np.full(6, confidence))
     assert (soft.argsort(axis=1) == scores.argsort(axis=1)).all()
     assert soft.max(axis=1) == pytest.approx(np.minimum(scores.max(axis=1), confidence), abs=1e-3)
+
+
+def test_four_examples_make_nothing_sure():
+    vectors, _, labels = archive([50, 50], noise=0.05, each=2)
+    assert judged(vectors, labels)[1].confidence.max() < 0.95
