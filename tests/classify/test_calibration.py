@@ -50,7 +50,7 @@ def test_the_estimate_and_the_confidences_follow_the_hidden_accuracy(noise):
     right, confidence = (best == truth)[labels < 0], found.confidence[labels < 0]
     assert found.estimate["accuracy"] == pytest.approx(right.mean(), abs=0.12)
     assert found.estimate["low"] <= right.mean() <= found.estimate["high"]
-    assert right[confidence > np.quantile(confidence, 0.75)].mean() >= 0.95
+    assert right[confidence >= np.quantile(confidence, 0.75)].mean() >= 0.95
 
 
 def test_labels_that_mean_nothing_earn_no_confidence_however_tight_the_clusters():
