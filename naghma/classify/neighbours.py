@@ -97,7 +97,7 @@ def _search(queries: np.ndarray, vectors: np.ndarray, k: int, probed_cells: int)
         cosines, indices = np.empty((len(queries), k), np.float32), np.empty((len(queries), k), np.int32)
         for rows in np.array_split(order, -(-len(order) // _BATCH)):
             cosines[rows], indices[rows] = index.search(queries[rows], k)
-    else:
-        # The search of a flat index, without the copy that one would make.
-        cosines, indices = faiss.knn(queries, vectors, k, faiss.METRIC_INNER_PRODUCT)
-    return cosines, indices.astype(np.int32, copy=False)
+        return cosines, indices
+    # The search of a flat index, without the copy that one would make.
+    found = faiss.knn(queries, vectors, k, faiss.METRIC_INNER_PRODUCT)
+    return found[0], found[1].astype(np.int32)
