@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from naghma.classify.scores import pooled, unit
+from naghma.classify.scores import unit
 from naghma.corpus.labels import Labels
 from naghma.labelling.labeller import Labeller
 
@@ -22,5 +22,4 @@ def recording_vectors(labeller: Labeller, embedding: str = "") -> np.ndarray:
         values = embeddings.chunks[embedding] if embedding else vectors.chunks
     else:
         values = (embeddings.pieces[embedding] if embedding else vectors.pieces)[chunks["piece"]]
-    recordings, seconds = chunks[["recording", "music_s"]].to_numpy().T
-    return unit(pooled(values.astype(np.float32), recordings, len(labeller.corpus.recordings), seconds))
+    return unit(labeller.corpus.recording_means(values.astype(np.float32)))

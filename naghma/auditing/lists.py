@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from naghma.auditing.noise import PRIOR_RATE, fit_noise, likeliest_power, posterior, tempered
+from naghma.auditing.noise import NINETY_PERCENT, PRIOR_RATE, fit_noise, likeliest_power, posterior, tempered
 from naghma.auditing.spelling import find_spellings
 from naghma.auditing.suspects import FEWEST_REFERENCES, SUSPECTS, fold_count, merged_groups
 from naghma.catalog.classes import list_members, listed_names
@@ -19,7 +19,6 @@ from naghma.settings.learning import Spreading
 
 # The head's log-odds are multiplied by this, since the temperature that is fitted afterwards can only lower them.
 _SHARPENING = 2.0
-_NINETY_PERCENT = 1.645
 # The relative error of the estimated count that comes from miscalibration, and does not shrink with more labels.
 _MODEL_ERROR = 0.3
 
@@ -97,6 +96,6 @@ def _estimate(scores: np.ndarray, judged: int) -> dict[str, float]:
     if not judged:
         return {}
     mean = scores.sum()
-    reach = _NINETY_PERCENT * np.hypot(np.sqrt(scores @ (1 - scores)), _MODEL_ERROR * mean)
+    reach = NINETY_PERCENT * np.hypot(np.sqrt(scores @ (1 - scores)), _MODEL_ERROR * mean)
     low, high = np.clip([mean - reach, mean + reach], 0, len(scores))
     return {"wrong": round(mean), "low": int(low), "high": int(np.ceil(high)), "judged": judged}

@@ -10,6 +10,8 @@ from scipy.special import gammaln, softmax
 # The Beta prior on the share of wrong labels has this mean, and the weight of this many checked labels.
 PRIOR_RATE = 0.05
 _PRIOR_LABELS = 20
+# A 90% interval reaches this many standard deviations to each side.
+NINETY_PERCENT = 1.645
 # Candidate concentrations of the Dirichlet prior under which a class's errors fall evenly on the other classes.
 _EVENNESS = 2.0 ** np.arange(10)
 _ITERATIONS = 20

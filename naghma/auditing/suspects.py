@@ -7,7 +7,15 @@ import numpy as np
 import pandas as pd
 
 from naghma.auditing.copies import components
-from naghma.auditing.noise import PRIOR_RATE, count_wrong, fit_noise, plausible_powers, posterior, tempered
+from naghma.auditing.noise import (
+    NINETY_PERCENT,
+    PRIOR_RATE,
+    count_wrong,
+    fit_noise,
+    plausible_powers,
+    posterior,
+    tempered,
+)
 from naghma.catalog.records import with_columns
 from naghma.classify.cross_validation import balanced_sample, held_out_folds, out_of_fold
 from naghma.classify.propagation import Graph
@@ -32,7 +40,6 @@ _CLASSIFIER = Spreading(alpha=0.6, probe_share=0.3, refits=0, shrinkage=1.0)
 _SHARPNESS, _DEGREES = 2.5, 4.0
 # Suspect labels are left out of the second fit only in classes that have at least this many labels.
 _FEWEST_TO_CLEAN = 10
-_NINETY_PERCENT = 1.645
 
 
 @dataclass(frozen=True)
@@ -195,7 +202,7 @@ def _estimate(predicted: np.ndarray, given: np.ndarray, counted: np.ndarray, pow
     for power in powers:
         soft = tempered(predicted, power)
         mean, deviation = count_wrong(soft, given, fit_noise(soft, given), counted)
-        reach = _NINETY_PERCENT * deviation
+        reach = NINETY_PERCENT * deviation
         counts.append((mean - reach, mean, mean + reach))
     lows, means, highs = np.clip(counts, 0, counted.sum()).T
     wrong, low, high = round(np.median(means)), int(lows.min()), int(np.ceil(highs.max()))

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from naghma.catalog.records import load_table, save_tables
+from naghma.classify.scores import pooled
 from naghma.features.activity import TALK_SHARE, activity
 from naghma.features.applause import find_applause
 from naghma.features.pieces import find_pieces, find_scraps
@@ -90,6 +91,11 @@ class Corpus:
     def content_ids(self) -> np.ndarray:
         """(recordings,) a number for each, which identical copies share."""
         return pd.factorize(self.recordings["key"])[0]
+
+    def recording_means(self, values: np.ndarray) -> np.ndarray:
+        """(recordings, columns) the mean of each one's chunks' `values`, weighted by their seconds of music."""
+        recordings, seconds = self.chunks[["recording", "music_s"]].to_numpy(int).T
+        return pooled(values, recordings, len(self.recordings), seconds)
 
     def take(self, rows: np.ndarray) -> "Corpus":
         """The corpus of the recordings at the sorted indices `rows`. It has no `cuts`."""

@@ -85,8 +85,7 @@ class EnsembleLabeller(Labeller):
         return pooled(scores[known], ids, len(pairs), seconds[known]), *np.divmod(pairs, len(lists))
 
     def _by_recording(self, scores: np.ndarray) -> np.ndarray:
-        recordings, seconds = self.corpus.chunks[["recording", "music_s"]].to_numpy().T
-        return pooled(scores, recordings, len(self.corpus.recordings), seconds)
+        return self.corpus.recording_means(scores)
 
 
 def conclude_lists(
@@ -103,8 +102,7 @@ def conclude_lists(
         own = Labels(_SIDES, side[labels.seconds], side[labels.chunks], side[labels.recordings], labels.groups)
         timeline = Timeline(corpus, own, ChunkScores(raw[number], smoothed[number], scores.vectors[:, :0]))
         parts.append(conclude(timeline, calibration, labeller.embeddings, labeller.settings))
-    recordings, seconds = corpus.chunks[["recording", "music_s"]].to_numpy(int).T
-    vectors = unit(pooled(scores.vectors, recordings, len(corpus.recordings), seconds))
+    vectors = unit(corpus.recording_means(scores.vectors))
     return replace(_joined(parts, classes, sure=labeller.settings.propagate.sure), vectors=vectors)
 
 

@@ -143,8 +143,7 @@ class Labeller:
         )
 
     def _by_recording(self, scores: np.ndarray) -> np.ndarray:
-        recordings, seconds = self.corpus.chunks[["recording", "music_s"]].to_numpy().T
-        return shares(pooled(scores, recordings, len(self.corpus.recordings), seconds))
+        return shares(self.corpus.recording_means(scores))
 
     def _cross_validated(
         self, nodes: Nodes, labels: Labels, vectors: np.ndarray
